@@ -1,0 +1,1 @@
+"""Choose the redshift bins of a galaxy survey."""

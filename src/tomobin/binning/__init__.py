@@ -1,0 +1,1 @@
+"""Edges, cuts, their searches, and the selector that holds the outcome."""

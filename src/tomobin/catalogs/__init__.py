@@ -1,0 +1,1 @@
+"""Galaxy catalogues: the record, reading, spectroscopic selection and mocks."""

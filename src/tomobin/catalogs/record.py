@@ -1,0 +1,61 @@
+"""The Catalog record: what every reader produces and every model consumes."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+UNDETECTED_MAG = 30.0
+"""The magnitude of a band that was observed but gave no detection."""
+
+UNKNOWN_Z = -1.0
+"""The `z_true` of a galaxy without a known redshift."""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How a source became a Catalog."""
+
+    name: str = "table"
+    convention: str = ""
+    columns: dict[str, str] = field(default_factory=dict)
+    """Role (`g`, `g_err`, `z_true`, ...) to the source's column."""
+    set_aside: dict[str, int] = field(default_factory=dict)
+    """Reason to the number of rows that are not `usable` for it. Each row has one reason."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """One entry per row of the source, in its order. Every number is finite.
+
+    Rows that are not `usable` hold placeholders, and must reach no model.
+    """
+
+    bands: tuple[str, ...]
+    """Blue to red."""
+    mag: NDArray[np.float32]
+    """(rows, bands): the magnitudes that colours are made from."""
+    mag_i: NDArray[np.float32]
+    """The total magnitude in i, or in the nearest band that the source has."""
+    usable: NDArray[np.bool_]
+    mag_err: NDArray[np.float32] | None = None
+    z_true: NDArray[np.float64] | None = None
+    size: NDArray[np.float32] | None = None
+    weight: NDArray[np.float32] | None = None
+    ids: NDArray[Any] | None = None
+    own_photoz: NDArray[np.float32] | None = None
+    """(rows, 1 to 3): the user's z_phot, then its error and its confidence where given."""
+    provenance: Provenance = field(default_factory=Provenance)
+
+    def __len__(self) -> int:
+        return len(self.usable)
+
+    def take(self, rows: NDArray[np.integer] | NDArray[np.bool_] | slice) -> Self:
+        """The chosen rows, with the provenance of the whole."""
+        values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        taken: dict[str, Any] = {
+            name: value[rows] for name, value in values.items() if isinstance(value, np.ndarray)
+        }
+        return replace(self, **taken)

@@ -1,0 +1,41 @@
+"""Outputs that appear whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tomobin.errors import InputError
+
+
+def check_output(path: Path, *, inputs: Iterable[Path] = (), overwrite: bool = False) -> None:
+    """Refuse an output that is one of the inputs, or that exists and may not be replaced."""
+    if not path.exists():
+        return
+    for source in inputs:
+        if source.exists() and path.samefile(source):
+            raise InputError(f"The output {path} is also an input. Choose another --out.")
+    if path.is_dir():
+        raise InputError(f"The output {path} is a folder. Give --out a file name.")
+    if not overwrite:
+        raise InputError(f"{path} exists. Choose another --out, or pass --overwrite.")
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """A hidden folder on the same file system as `path`, removed on exit."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.partial-") as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yield a path to write to. It becomes `path` only if the block succeeds."""
+    with scratch_beside(path) as folder:
+        draft = folder / "partial"
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)

@@ -1,0 +1,1 @@
+"""From a binned n(z) to cosmological constraints."""

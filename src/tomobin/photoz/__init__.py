@@ -1,0 +1,1 @@
+"""Per-galaxy models: from photometry to redshifts and confidences."""
