@@ -1,10 +1,11 @@
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from tomobin import parallel
 from tomobin.parallel import map_threads, workers
@@ -13,10 +14,6 @@ from tomobin.parallel import map_threads, workers
 @pytest.fixture
 def two_workers(monkeypatch):
     monkeypatch.setattr(parallel, "workers", lambda: 2)
-
-
-def blas_threads(_=None):
-    return {entry["num_threads"] for entry in threadpool_info() if entry["user_api"] == "blas"}
 
 
 @pytest.mark.parametrize(
@@ -48,26 +45,21 @@ def test_a_nested_call_stays_on_its_thread(two_workers):
     assert all(map_threads(stays, range(4)))
 
 
-def test_blas_is_held_until_the_last_of_two_overlapping_calls_ends():
+def test_calls_from_several_threads_hold_blas_and_then_restore_it(two_workers):
     np.ones((2, 2)) @ np.ones((2, 2))
-    if not blas_threads():
+    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+    if not libraries:
         pytest.skip("this BLAS has no thread control")
-    entered, release = threading.Event(), threading.Event()
-    first = threading.Thread(
-        target=map_threads, args=(lambda _: (entered.set(), release.wait(30)), [0])
-    )
+    before = [library.num_threads for library in libraries]
 
-    def outlive_the_first(_):
-        release.set()
-        first.join()
-        return blas_threads()
+    def most_threads(_):
+        time.sleep(0.001)
+        return max(library.num_threads for library in libraries)
 
-    with threadpool_limits(2, user_api="blas"):
-        before = blas_threads()
-        first.start()
-        entered.wait(30)
-        assert map_threads(outlive_the_first, [0]) == [{1}]
-        assert blas_threads() == before
+    with ThreadPoolExecutor(3) as callers:
+        seen = callers.map(lambda jobs: map_threads(most_threads, range(jobs)), range(1, 10))
+        assert {threads for call in seen for threads in call} == {1}
+    assert [library.num_threads for library in libraries] == before
 
 
 @pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])

@@ -3,9 +3,9 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import TypeVar
 
@@ -15,9 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _this_thread = threading.local()
-_blas_lock = threading.Lock()
-_blas_limit = ExitStack()
-_blas_holders = 0
+_turn = threading.Lock()
 
 
 def workers() -> int:
@@ -31,42 +29,32 @@ def workers() -> int:
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`function` of each item, in order, on `workers()` threads, with BLAS held at one thread.
 
-    A call from inside `function` runs on its own thread. An error or Ctrl-C drops the items
-    that have not started and waits for those that have, so keep each item short.
+    Calls from several threads take turns, as each fills every core and BLAS's limit is shared;
+    with one worker they run side by side. A call from inside `function` is a plain loop. An
+    error or Ctrl-C drops the items not yet started and waits for the rest, so keep items short.
     """
     jobs = list(items)
-    if getattr(_this_thread, "in_pool", False):
+    if getattr(_this_thread, "in_job", False):
         return [function(job) for job in jobs]
-    threads = min(workers(), len(jobs))
-    with _one_blas_thread():
-        if threads <= 1:
-            return [function(job) for job in jobs]
-        pool = ThreadPoolExecutor(threads, initializer=_mark_pool_thread)
+    blas = _blas_libraries(len(sys.modules))
+
+    def run(job: Item) -> Result:
+        _this_thread.in_job = True
         try:
-            return list(pool.map(function, jobs))
+            with blas.limit(limits=1):  # for libraries whose limit is per thread, such as MKL
+                return function(job)
+        finally:
+            _this_thread.in_job = False
+
+    cores = workers()
+    with _turn if cores > 1 else nullcontext(), blas.limit(limits=1):
+        if min(cores, len(jobs)) <= 1:
+            return [run(job) for job in jobs]
+        pool = ThreadPoolExecutor(cores)
+        try:
+            return list(pool.map(run, jobs))
         finally:
             pool.shutdown(cancel_futures=True)
-
-
-def _mark_pool_thread() -> None:
-    _this_thread.in_pool = True
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """The limit is process-wide: the first caller in sets it, and the last one out lifts it."""
-    global _blas_holders
-    with _blas_lock:
-        if _blas_holders == 0:
-            _blas_limit.enter_context(_blas_libraries(len(sys.modules)).limit(limits=1))
-        _blas_holders += 1
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_holders -= 1
-            if _blas_holders == 0:
-                _blas_limit.close()
 
 
 @lru_cache(maxsize=1)
