@@ -34,7 +34,9 @@ def main() -> None:
     parser.add_argument("source", type=Path, help="the folder of source files")
     source = parser.parse_args().source
 
-    parts = [read_rail(source / f"test_dc2_{part}_9816.hdf5") for part in ("training", "validation")]
+    parts = [
+        read_rail(source / f"test_dc2_{part}_9816.hdf5") for part in ("training", "validation")
+    ]
     pq.write_table(
         pa.concat_tables(parts),
         bundled_path(),
