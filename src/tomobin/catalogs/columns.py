@@ -1,0 +1,89 @@
+"""The column map: what a user says about a catalogue's columns."""
+
+import re
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from tomobin.catalogs.bands import MAX_BANDS, MIN_BANDS, blue_to_red, split_bands
+
+PerBand = str | dict[str, str]
+"""A template such as "mag_{band}", or a table from band to column."""
+
+
+class ColumnMap(BaseModel):
+    """Which column plays which role. What is left out is detected; "" switches a role off."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    bands: tuple[str, ...] | None = Field(
+        None, description='The bands to use, such as "griz". List unknown names blue to red.'
+    )
+    mag: PerBand | None = Field(
+        None, description='Magnitudes: a template such as "mag_{band}", or a band-to-column table.'
+    )
+    mag_err: PerBand | None = Field(None, description="Magnitude errors, given as `mag` is.")
+    flux: PerBand | None = Field(None, description="Fluxes, in place of `mag`.")
+    flux_err: PerBand | None = Field(None, description="Flux errors, given as `flux` is.")
+    zero_point: float | None = Field(
+        None,
+        allow_inf_nan=False,
+        description="The AB magnitude of unit flux: 31.4 for nJy, 23.9 for uJy.",
+    )
+    mag_i: str | None = Field(None, description="The total i magnitude, or its flux.")
+    z_true: str | None = Field(None, description="The true or spectroscopic redshift.")
+    size: str | None = Field(None, description="A size, in any unit.")
+    weight: str | None = Field(None, description="A weight per galaxy, zero or more.")
+    id: str | None = Field(None, description="An identifier, kept as it is.")
+    z_phot: str | None = Field(None, description="Your own photo-z. Never detected.")
+    z_sigma: str | None = Field(None, description="The error of `z_phot`.")
+    z_conf: str | None = Field(None, description="The confidence of `z_phot`, such as BPZ's ODDS.")
+    extendedness: str | None = Field(None, description="0 for a star and 1 for a galaxy.")
+    ebv: str | None = Field(None, description="Galactic E(B-V), to deredden the magnitudes.")
+    group: str | None = Field(None, description="The HDF5 group, or the FITS HDU's name or number.")
+
+    @field_validator("bands", mode="before")
+    @classmethod
+    def _split(cls, value: Any) -> Any:
+        return split_bands(value) if isinstance(value, str) else value
+
+    @field_validator("bands")
+    @classmethod
+    def _canonical(cls, value: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if value is None:
+            return None
+        _check_bands(value)
+        return blue_to_red(band.lower() for band in value)
+
+    @field_validator("group", mode="before")
+    @classmethod
+    def _hdu_number(cls, value: Any) -> Any:
+        return str(value) if type(value) is int else value
+
+    @field_validator("mag", "mag_err", "flux", "flux_err")
+    @classmethod
+    def _per_band(cls, value: PerBand | None) -> PerBand | None:
+        if isinstance(value, dict):
+            _check_bands(tuple(value))
+            if len(set(value.values())) < len(value):
+                raise ValueError("two bands have the same column; give each its own")
+        elif value and not re.fullmatch(r"[^{}]*\{band\}[^{}]*", value):
+            raise ValueError(f'{value!r} must hold {{band}} once, as in "mag_{{band}}"')
+        return value
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.mag or self.mag_err) and (self.flux or self.flux_err):
+            raise ValueError("give either mag and mag_err, or flux and flux_err, not both")
+        if (self.z_sigma and not self.z_phot) or (self.z_conf and not self.z_sigma):
+            raise ValueError("z_sigma needs z_phot, and z_conf needs both; map them too")
+        if self.z_phot and self.z_phot == self.z_true:
+            raise ValueError(f"{self.z_phot!r} cannot be both z_phot and z_true")
+        return self
+
+
+def _check_bands(bands: tuple[str, ...]) -> None:
+    if not MIN_BANDS <= len(bands) <= MAX_BANDS:
+        raise ValueError(f"give {MIN_BANDS} to {MAX_BANDS} bands, not {len(bands)}")
+    if len({band.lower() for band in bands if band}) < len(bands):
+        raise ValueError(f"each band needs its own name, whatever the case: {', '.join(bands)}")
