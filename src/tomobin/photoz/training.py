@@ -1,102 +1,93 @@
 """Fit ensembles of perceptrons with Adam."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tomobin.errors import InputError, suggest
 from tomobin.parallel import map_threads
 from tomobin.photoz import kernels
-from tomobin.photoz.kernels import F, Floats
-from tomobin.photoz.network import ACTIVATIONS, Ensemble, standardise
+from tomobin.photoz.kernels import Floats, Indices
+from tomobin.photoz.network import Ensemble, pack, standardise, unpack
+
+_CHUNK_ROWS = 336  # A batch passes through in chunks whose activations stay in cache.
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The shape of an ensemble and how to train it. The defaults are the paper's."""
+    """The shape of an ensemble, and how to train it."""
 
     hidden: tuple[int, ...] = (100, 200, 100, 50)
     members: int = 5
     rate: float = 0.005
+    """Adam's first learning rate."""
     decay_steps: int = 3500
+    """With validation, the rate falls tenfold in this many steps."""
     batch: int = 1000
+    """Each pass over the rows is cut into equal batches of at most this many."""
     patience: int = 25
+    """Training stops after this many validation checks without a gain."""
     max_steps: int = 10_000
     weight_decay: float = 0.0
+    """Each step shrinks the weights, but not the biases, by this times the rate (AdamW)."""
     activation: str = "selu"
+    averaging: float = 0.0
+    least_gain: float = 0.0
+    check_steps: int = 10**9
+
+    def __post_init__(self) -> None:
+        if self.activation not in kernels.ACTIVATIONS:
+            advice = suggest(self.activation, kernels.ACTIVATIONS)
+            raise InputError(f"There is no activation {self.activation!r}. {advice}")
+        for name in ("members", "rate", "decay_steps", "batch", "patience", "max_steps"):
+            if not 0 < getattr(self, name) < np.inf:
+                raise InputError(f"A network's {name} must be above 0, not {getattr(self, name)}.")
+        for name in ("weight_decay", "averaging", "least_gain"):
+            if not 0 <= getattr(self, name) < np.inf:
+                raise InputError(
+                    f"A network's {name} must be 0 or more, not {getattr(self, name)}."
+                )
+        if any(width < 1 for width in self.hidden):
+            raise InputError(f"Each hidden layer needs at least one unit, not {self.hidden}.")
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Features (rows, inputs), targets (rows, outputs) and any weights (rows,)."""
+    """Rows to learn from."""
 
     features: NDArray
+    """(rows, inputs)."""
     targets: NDArray
+    """(rows, outputs): probabilities, which for softmax sum to 1, or values for linear outputs."""
     weights: NDArray | None = None
+    """(rows,), each row's share of the loss, on any scale."""
 
-
-def _fit(
-    train: Examples, valid: Examples | None, output: str, recipe: Recipe, rng: np.random.Generator
-) -> list:
-    x, t = train.features, np.asarray(train.targets, F)
-    w = (
-        np.ones(len(x), F)
-        if train.weights is None
-        else (train.weights / train.weights.mean()).astype(F)
-    )
-    shapes = list(pairwise([x.shape[1], *recipe.hidden, t.shape[1]]))
-    ws = [(rng.standard_normal(s) / np.sqrt(s[0])).astype(F) for s in shapes]
-    ws[-1] *= F(0.1)
-    bs = [np.zeros(s[1], F) for s in shapes]
-    ps = ws + bs
-    ms, vs = ([np.zeros(p.size, F) for p in ps] for _ in "mv")
-    act = ACTIVATIONS[recipe.activation]
-
-    def forward(rows: Floats) -> list:
-        layers = [rows]
-        for a, b in zip(ws, bs, strict=True):
-            layers.append(layers[-1] @ a)
-            kernels.activate(layers[-1], b, 0 if a is ws[-1] else act)
-        kernels.finish(layers[-1], output)
-        return layers
-
-    per_epoch = -(-len(x) // recipe.batch)
-    best, best_loss, waited = ps, np.inf, 0
-    for step in range(recipe.max_steps):
-        if step % per_epoch == 0:
-            batches = np.array_split(rng.permutation(len(x)), per_epoch)
-        rows = batches[step % per_epoch]
-        layers = forward(x[rows])
-        delta = (layers[-1] - t[rows]) * (w[rows, None] / F(len(rows)))
-        rate = recipe.rate * (
-            (1 + np.cos(np.pi * step / recipe.max_steps)) / 2
-            if valid is None
-            else 0.1 ** (step / recipe.decay_steps)
-        )
-        size = F(rate * np.sqrt(1 - 0.999 ** (step + 1)) / (1 - 0.9 ** (step + 1)))
-        for k in reversed(range(len(ws))):
-            gw, gb = layers[k].T @ delta, np.ones(len(rows), F) @ delta
-            if k:
-                delta = delta @ ws[k].T
-                kernels.times_slope(delta.ravel(), layers[k].ravel(), act)
-            kernels.adam(
-                ws[k].ravel(), gw.ravel(), ms[k], vs[k], size, F(1 - rate * recipe.weight_decay)
+    def __post_init__(self) -> None:
+        features, targets, weights = self.features, self.targets, self.weights
+        paired = features.ndim == targets.ndim == 2 and len(features) == len(targets)
+        if not (paired and features.size and targets.size):
+            raise InputError(
+                "A network needs features (rows, inputs) and targets (rows, outputs), with at "
+                f"least one of each, not {features.shape} and {targets.shape}."
             )
-            kernels.adam(bs[k], gb, ms[k + len(ws)], vs[k + len(ws)], size, F(1))
-        if valid is not None and (step + 1) % min(per_epoch, 30) == 0:
-            p, y = forward(valid.features)[-1].astype(float), valid.targets
-            each = (p - y) ** 2 if output == "linear" else -y * np.log(p)
-            if output == "sigmoid":
-                each -= (1 - y) * np.log(np.maximum(1 - p, 1e-8))
-            loss = np.average(each.sum(axis=1), weights=valid.weights)
-            waited += 1
-            if loss < best_loss:
-                best, best_loss, waited = [p.copy() for p in ps], loss, 0
-            if waited >= recipe.patience:
-                break
-    return best
+        if not np.isfinite(targets).all():
+            raise InputError("A network's targets must be finite. Leave the other rows out.")
+        if weights is not None and not (
+            weights.shape == (len(features),) and weights.min() >= 0 and 0 < weights.sum() < np.inf
+        ):
+            raise InputError("Give one finite weight a row: none negative, and not all zero.")
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """Examples as the kernels take them: standardised, float32, with weights of mean 1."""
+
+    inputs: Floats
+    targets: Floats
+    weights: Floats
 
 
 def fit_ensemble(
@@ -107,16 +98,155 @@ def fit_ensemble(
     recipe: Recipe,
     rng: np.random.Generator,
 ) -> Ensemble:
-    """Fit `recipe.members` networks, each in its own thread."""
-    mean = train.features.mean(axis=0, dtype=float).astype(F)
-    scale = train.features.std(axis=0, dtype=float).astype(F)
-    scale[scale < 1e-6] = 1
-    train = Examples(standardise(train.features, mean, scale), train.targets, train.weights)
-    if valid is not None:
-        valid = Examples(standardise(valid.features, mean, scale), valid.targets, valid.weights)
-    fits: Sequence = map_threads(
-        lambda r: _fit(train, valid, output, recipe, r), rng.spawn(recipe.members)
+    """Fit `recipe.members` networks in threads. The thread count does not change the result.
+
+    The loss is the cross-entropy for "sigmoid" and "softmax" outputs, and the squared error for
+    "linear" ones. With `valid`, each member stops early and keeps its best weights. Without,
+    it takes `recipe.max_steps` steps while the rate falls to zero along a cosine.
+    """
+    return fit_ensembles([(train, valid)], output=output, recipe=recipe, rng=rng)[0]
+
+
+def fit_ensembles(
+    tasks: Sequence[tuple[Examples, Examples | None]],
+    *,
+    output: str,
+    recipe: Recipe,
+    rng: np.random.Generator,
+) -> list[Ensemble]:
+    """`fit_ensemble` for each (train, valid), with all their members sharing the threads."""
+    if output not in kernels.OUTPUTS:
+        raise InputError(f"There is no output {output!r}. {suggest(output, kernels.OUTPUTS)}")
+    scalings = [_mean_and_scale(train.features) for train, _ in tasks]
+    jobs = []
+    for (train, valid), scaling in zip(tasks, scalings, strict=True):
+        _check_task(train, valid, output)
+        rows = _prepare(train, *scaling), None if valid is None else _prepare(valid, *scaling)
+        jobs += [(*rows, output, recipe, stream) for stream in rng.spawn(recipe.members)]
+    members = iter(map_threads(lambda job: _fit_member(*job), jobs))
+    ensembles = []
+    for (train, _), scaling in zip(tasks, scalings, strict=True):
+        stack = np.stack([next(members) for _ in range(recipe.members)])
+        widths = _widths(train.features, train.targets, recipe)
+        ensembles.append(Ensemble(*scaling, *unpack(stack, widths), recipe.activation, output))
+    return ensembles
+
+
+def _check_task(train: Examples, valid: Examples | None, output: str) -> None:
+    sets = [train] if valid is None else [train, valid]
+    shapes = [(rows.features.shape[1], rows.targets.shape[1]) for rows in sets]
+    if shapes[0] != shapes[-1]:
+        raise InputError(f"Training and validation need the same (inputs, outputs), not {shapes}.")
+    for targets in (rows.targets for rows in sets):
+        if output != "linear" and not -1e-3 < targets.min() <= targets.max() < 1 + 1e-3:
+            raise InputError(f"The targets of a {output} output must lie between 0 and 1.")
+        if output == "softmax" and not np.allclose(targets.sum(axis=1), 1, atol=1e-3):
+            raise InputError("The targets of a softmax output must sum to 1 in each row.")
+
+
+def _mean_and_scale(features: NDArray) -> tuple[Floats, Floats]:
+    """Of each feature's finite values. A constant feature has scale 1."""
+    usable = np.abs(features) <= np.finfo(np.float32).max
+    count = np.maximum(usable.sum(axis=0), 1)
+    mean = np.sum(features, axis=0, where=usable, dtype=np.float64) / count
+    scale = np.sqrt(np.sum(np.where(usable, features - mean, 0) ** 2, axis=0) / count)
+    varies = scale > 1e-7 * np.abs(mean) + np.finfo(np.float32).tiny
+    return mean.astype(np.float32), np.where(varies, scale, 1).astype(np.float32)
+
+
+def _prepare(examples: Examples, mean: Floats, scale: Floats) -> _Rows:
+    weights = np.ones(len(examples.targets)) if examples.weights is None else examples.weights
+    return _Rows(
+        standardise(examples.features, mean, scale),
+        np.ascontiguousarray(examples.targets, np.float32),
+        (weights / weights.mean(dtype=np.float64)).astype(np.float32),
     )
-    stacks = tuple(np.stack(p) for p in zip(*fits, strict=True))
-    n = len(stacks) // 2
-    return Ensemble(mean, scale, stacks[:n], stacks[n:], recipe.activation, output)
+
+
+def _widths(features: NDArray, targets: NDArray, recipe: Recipe) -> Indices:
+    return np.array([features.shape[1], *recipe.hidden, targets.shape[1]], np.int64)
+
+
+def _fit_member(
+    train: _Rows, valid: _Rows | None, output: str, recipe: Recipe, rng: np.random.Generator
+) -> Floats:
+    """One network's flat parameters."""
+    steps = np.arange(recipe.max_steps)
+    if valid is None:
+        rates = recipe.rate * (1 + np.cos(np.pi * steps / recipe.max_steps)) / 2
+        *_, parameters = _descend(train, output, recipe, rates, rng)
+        return parameters
+
+    rates = recipe.rate * 0.1 ** (steps / recipe.decay_steps)
+    between_checks = min(-(-len(train.inputs) // recipe.batch), recipe.check_steps)
+    best_loss, waited = np.inf, 0
+    for step, parameters in enumerate(_descend(train, output, recipe, rates, rng), start=1):
+        if step == 1:
+            best, average = parameters.copy(), parameters.copy()
+        average += (parameters - average) / np.float32(1 + recipe.averaging * (step - 1))
+        if step % between_checks and step < recipe.max_steps:
+            continue
+        loss = _loss(average, valid, output, recipe)
+        waited = 0 if loss < best_loss * (1 - recipe.least_gain) else waited + 1
+        if loss < best_loss:
+            best, best_loss = average.copy(), loss
+        if waited >= recipe.patience:
+            break
+    return best
+
+
+def _descend(
+    train: _Rows, output: str, recipe: Recipe, rates: NDArray, rng: np.random.Generator
+) -> Iterator[Floats]:
+    """The flat parameters after each step of Adam: one array, changed in place."""
+    widths = _widths(train.inputs, train.targets, recipe)
+    form = widths, kernels.ACTIVATIONS.index(recipe.activation), kernels.OUTPUTS.index(output)
+    parameters = _first_parameters(widths, rng)
+    decay = recipe.weight_decay * (parameters != 0).astype(np.float32)  # Only biases start at 0.
+    gradient, moments = np.zeros_like(parameters), np.zeros((2, len(parameters)), np.float32)
+
+    n_rows = len(train.inputs)
+    n_batches = -(-n_rows // recipe.batch)
+    batch = -(-n_rows // n_batches)
+    chunk = -(-batch // -(-batch // _CHUNK_ROWS))
+    units, spare = kernels.workspace(widths, chunk), kernels.workspace(widths, chunk)
+    predicted = np.empty((chunk, widths[-1]), np.float32)
+    weights = train.weights[:, None] / np.float32(batch)
+    for step, rate in enumerate(rates):
+        if step % n_batches == 0:
+            order = rng.permutation(n_rows)
+        chosen = order[step % n_batches :: n_batches]
+        for start in range(0, len(chosen), chunk):
+            rows = chosen[start : start + chunk]
+            errors = predicted[: len(rows)]
+            kernels.forward(parameters, *form, train.inputs.take(rows, axis=0), units, errors)
+            # For each of the three losses, this is the derivative by the last layer's sums.
+            errors -= train.targets.take(rows, axis=0)
+            errors *= weights.take(rows, axis=0)
+            kernels.backward(parameters, *form[:2], errors, units, spare, gradient)
+        kernels.adam(parameters, gradient, moments, decay, rate, step + 1)
+        yield parameters
+
+
+def _first_parameters(widths: Indices, rng: np.random.Generator) -> Floats:
+    """LeCun's normal weights, as SELU needs; a tenth of that in the last layer, for a calm start."""
+    shapes = list(pairwise(widths.tolist()))
+    weights = [rng.standard_normal((1, n, m), np.float32) / n**0.5 for n, m in shapes]
+    weights[-1] /= 10
+    return pack(tuple(weights), tuple(np.zeros((1, m), np.float32) for _, m in shapes))[0]
+
+
+def _loss(parameters: Floats, rows: _Rows, output: str, recipe: Recipe) -> float:
+    """The weighted mean over the rows of the cross-entropy, or of the squared error."""
+    widths = _widths(rows.inputs, rows.targets, recipe)
+    form = widths, kernels.ACTIVATIONS.index(recipe.activation), kernels.OUTPUTS.index(output)
+    predicted, targets = np.empty_like(rows.targets), rows.targets
+    units = kernels.workspace(widths, kernels.COLUMN_STEP)
+    kernels.forward(parameters, *form, rows.inputs, units, predicted)
+    if output == "linear":
+        losses = (predicted - targets) ** 2
+    else:
+        losses = -targets * np.log(predicted)
+    if output == "sigmoid":
+        losses -= (1 - targets) * np.log(np.maximum(1 - predicted, np.finfo(np.float32).epsneg))
+    return float(np.mean(losses.sum(axis=1) * rows.weights, dtype=np.float64))
