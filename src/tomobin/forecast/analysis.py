@@ -177,8 +177,10 @@ class Analysis:
         limber = self._limber
         if directions is None:
             snr = self.signal_to_noise
-            bar = self._on_amplitude[1](np.array([[(2 * snr) ** -0.5 if snr else 0.0]]))
-            values_bar, changes_bar = limber.pull_signal(bar.observed + bar.derivatives[0]), None
+            scale = (2 * snr) ** -0.5 if snr else 0.0
+            bar = self._on_amplitude[1](np.array([[scale]]))
+            values_bar = limber.pull_signal(bar.observed + scale * bar.derivatives[0])
+            changes_bar = None
         else:
             bar = self._on_parameters[1](directions)
             pulled = list(map(limber.pull_derivative, directions.T, bar.derivatives))
