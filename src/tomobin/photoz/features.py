@@ -24,3 +24,8 @@ def classifier_features(catalog: Catalog, photoz: NDArray[np.float32]) -> NDArra
     """The photo-z outputs (rows, 1 to 3), the i magnitude, the colours and any size."""
     size = [] if catalog.size is None else [catalog.size]
     return np.column_stack([photoz, catalog.mag_i, colours(catalog), *size])
+
+
+def network_features(catalog: Catalog) -> NDArray[np.float32]:
+    """The i magnitude and the colours, bounded so that a non-detection stays near the rest."""
+    return np.column_stack([catalog.mag_i, np.clip(colours(catalog), -1.0, 3.0)])

@@ -1,0 +1,3 @@
+from tomobin.cli.main import main
+
+raise SystemExit(main())

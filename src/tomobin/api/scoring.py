@@ -1,0 +1,85 @@
+"""Score labels that were made anywhere."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tomobin.errors import InputError, suggest
+from tomobin.forecast import survey as surveys
+from tomobin.forecast.engine import MAX_BINS, Forecast
+from tomobin.forecast.nodes import counts_at_nodes
+from tomobin.forecast.nz import Z_EDGES, binned_counts
+
+
+def _column(name: str, values: ArrayLike, rows: int | None = None) -> NDArray[np.float64]:
+    try:
+        array = np.ma.filled(np.ma.asarray(values, dtype=np.float64), np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers: {error}.") from None
+    if array.ndim != 1 or not len(array) or len(array) != (rows or len(array)):
+        wanted = f"{rows} values, one per label" if rows else "one value per galaxy"
+        raise InputError(f"{name} has the shape {array.shape}. Give {wanted}.")
+    return array
+
+
+def _galaxies(
+    labels: ArrayLike, z_true: ArrayLike, weights: ArrayLike | None
+) -> tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.float64]]:
+    """Checked labels, redshifts and weights."""
+    bins = _column("labels", labels)
+    z = _column("z_true", z_true, len(bins))
+    weight = np.ones(len(bins)) if weights is None else _column("weights", weights, len(bins))
+    if (bad := ~np.isfinite(bins) | (bins != np.floor(bins))).any():
+        raise InputError(f"A label is {bins[bad][0]}. Use whole numbers, and -1 for unassigned.")
+    if bins.max() >= MAX_BINS:
+        raise InputError(f"A label is {bins.max():.0f}. Number the bins from 0 to {MAX_BINS - 1}.")
+    if bins.max() < 0:
+        raise InputError("No galaxy is assigned: every label is negative. Bins count from 0.")
+    if (bad := ~(np.isfinite(weight) & (weight >= 0))).any() or not weight.any():
+        raise InputError(f"A weight is {weight[bad.argmax()]}. Use finite weights above zero.")
+    if (bad := (bins >= 0) & ~(np.isfinite(z) & (z >= 0))).any():
+        raise InputError(
+            f"{bad.sum():,} assigned galaxies have no valid redshift (row {bad.argmax()} has "
+            f"{z[bad][0]}). Leave those rows out."
+        )
+    return np.maximum(bins, -1).astype(np.intp), np.where(bins >= 0, z, 0.0), weight
+
+
+def score(
+    labels: ArrayLike,
+    z_true: ArrayLike,
+    metrics: Sequence[str] | str | None = None,
+    *,
+    preset: str = "challenge",
+    survey: Mapping[str, Any] | None = None,
+    weights: ArrayLike | None = None,
+    mag_i: ArrayLike | None = None,
+) -> dict[str, float]:
+    """The Tomographic Challenge's scores of a binning, all nine by default.
+
+    Labels count from 0, and a negative one means unassigned. The rows together stand for the
+    preset's density, so unassigned ones cost shot noise. With `mag_i`, rows beyond the preset's
+    magnitude limit are left out first. `survey` changes the preset's settings.
+    """
+    names = [metrics] if isinstance(metrics, str) else list(metrics or surveys.METRICS)
+    for name in names:
+        if name not in surveys.METRICS:
+            raise InputError(f"There is no metric {name!r}. {suggest(name, surveys.METRICS)}")
+    chosen = surveys.preset(preset, survey)
+    bins, z, weight = _galaxies(labels, z_true, weights)
+    if mag_i is not None and np.isfinite(chosen.mag_limit):
+        weight = weight * (_column("mag_i", mag_i, len(bins)) < chosen.mag_limit)
+        if not weight[bins >= 0].any():
+            raise InputError(f"No assigned galaxy is brighter than i = {chosen.mag_limit}.")
+    counts = binned_counts(bins, z, int(bins.max()) + 1, weight)
+    return Forecast(chosen).scores(counts * (chosen.density_arcmin2 / weight.sum()), names)
+
+
+def nz(
+    labels: ArrayLike, z_true: ArrayLike, *, weights: ArrayLike | None = None
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Redshifts (nodes,), and each bin's galaxies per unit redshift (bins, nodes)."""
+    bins, z, weight = _galaxies(labels, z_true, weights)
+    return Z_EDGES.copy(), counts_at_nodes(bins, z, int(bins.max()) + 1, weight) / Z_EDGES[1]

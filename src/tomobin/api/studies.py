@@ -1,0 +1,110 @@
+"""Run a study, keep it, and open it again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from tomobin.binning.selector import Selector
+from tomobin.catalogs.sources import names_files
+from tomobin.errors import InputError, suggest
+from tomobin.study.pipeline import Steps, run_study
+from tomobin.study.results import Results
+from tomobin.study.selector_file import load_selector, save_selector
+from tomobin.study.settings import IN_MEMORY, TABLES, load_settings
+from tomobin.study.storage import StoredRun, check_run_folder, load_run, new_run_folder
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    """A finished study."""
+
+    selector: Selector
+    assignments: pa.Table
+    """As `assignments.parquet`."""
+    _stored: StoredRun
+
+    def __repr__(self) -> str:
+        best = self.results.methods[self.best]
+        return f"Study(best={self.best!r}, fom={best.fom:.4g}, gain={best.gain_text})"
+
+    @property
+    def results(self) -> Results:
+        """As `results.json`."""
+        return self._stored.results
+
+    @property
+    def best(self) -> str:
+        return self.results.best
+
+    def nz(self, method: str | None = None) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Redshifts (nodes,), and galaxies per arcmin2 per unit redshift (bins, nodes)."""
+        name, arrays = method or self.best, self._stored.arrays
+        if name not in self.results.methods:
+            raise InputError(f"There is no method {name!r}. {suggest(name, self.results.methods)}")
+        z = arrays["axes/z"]
+        return z.copy(), arrays[f"nz/{name}"] / (z[1] - z[0])
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write the run folder, whole or not at all."""
+        from tomobin.report.page import write_report
+
+        check_run_folder(Path(folder), overwrite=overwrite)
+        with new_run_folder(Path(folder), overwrite=overwrite) as draft:
+            self._stored.write(draft)
+            save_selector(self.selector, draft / "selector.h5")
+            pq.write_table(self.assignments, draft / "assignments.parquet", compression="zstd")
+            write_report(self._stored, draft)
+
+
+def run(
+    catalog: Any = None,
+    *,
+    out: str | Path | None = None,
+    config: str | Path | None = None,
+    overwrite: bool = False,
+    progress: Callable[[str], None] | None = None,
+    **settings: Any,
+) -> Study:
+    """Choose bins for a catalogue; with none, for the bundled CosmoDC2 galaxies.
+
+    `catalog`, like the settings `training`, `calibration` and `augment`, is a path or a table:
+    a DataFrame, an astropy or Arrow table, or a dict of arrays. `settings` are those of
+    `study.toml`, and override the file `config`. With `out`, the run folder is written there.
+    `progress` is called with the name of each step.
+    """
+    given = {
+        key: value for key, value in {**settings, "catalog": catalog}.items() if value is not None
+    }
+    tables = {
+        key: given[key]
+        for key in ("catalog", *TABLES)
+        if key in given and not names_files(given[key])
+    }
+    resolved = load_settings(
+        Path(config) if config else None, given | dict.fromkeys(tables, IN_MEMORY)
+    )
+    if out is not None:
+        check_run_folder(Path(out), overwrite=overwrite)
+    stored, selector, assignments = run_study(resolved, tables, Steps(progress))
+    study = Study(selector, assignments, stored)
+    if out is not None:
+        if progress:
+            progress("report")
+        study.save(out, overwrite=overwrite)
+    return study
+
+
+def load(folder: str | Path) -> Study:
+    """Open a run folder."""
+    stored, path = load_run(Path(folder)), Path(folder) / "assignments.parquet"
+    try:
+        assignments = pq.read_table(path)
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{path} is missing or damaged ({error}). Repeat the run.") from None
+    return Study(load_selector(folder), assignments, stored)

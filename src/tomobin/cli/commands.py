@@ -1,0 +1,104 @@
+"""One function per command. Each imports only what it needs."""
+
+from pathlib import Path
+from typing import Any
+
+
+def run(catalog: list[str], out: Path, **flags: Any) -> None:
+    import tomobin
+    from tomobin.cli import tables, terminal
+
+    with terminal.steps() as progress:
+        study = tomobin.run(catalog or None, out=out, progress=progress, **flags)
+    tables.print_study(study.results, out)
+
+
+def paper(folder: Path | None, like: Any, out: Path, **flags: Any) -> None:
+    from tomobin.api.paper import PUBLISHED, repeat_paper
+    from tomobin.cli import tables, terminal
+
+    with terminal.steps() as progress:
+        study = repeat_paper(folder, like=like, out=out, progress=progress, **flags)
+    tables.print_paper(study.results, PUBLISHED[like], out)
+
+
+def score(
+    file: str,
+    bin_column: str,
+    z_column: str | None,
+    preset: str | None,
+    config: Path | None,
+    metrics: str | None,
+    json: bool,
+) -> None:
+    from json import dumps
+
+    import tomobin
+    from tomobin.catalogs.labels import read_labels
+    from tomobin.forecast import survey
+
+    name, changes = preset or "challenge", None
+    if config:
+        from tomobin.study.settings import load_settings
+
+        settings = load_settings(config, {"preset": preset} if preset else {})
+        name, changes = settings.preset, settings.survey
+    table = read_labels(file, bin_column=bin_column, z_column=z_column)
+    scores = tomobin.score(
+        table.labels,
+        table.z_true,
+        metrics.split(",") if metrics else None,
+        preset=name,
+        survey=changes,
+        weights=table.weight,
+        mag_i=table.mag_i,
+    )
+    if json:
+        print(dumps(scores, indent=1))
+        return
+    used = survey.preset(name, changes)
+    print(
+        f"Preset {name}; {used.density_arcmin2:g} galaxies per arcmin2 assumed; {used.convention}"
+    )
+    for metric, value in scores.items():
+        print(f"{metric:<14}{value:>12.6g}")
+
+
+def mock(rows: int, out: Path, overwrite: bool, **flags: Any) -> None:
+    from tomobin.catalogs.mock import write_mock
+    from tomobin.cli import terminal
+    from tomobin.files import check_output
+
+    check_output(out, overwrite=overwrite)
+    with terminal.rows("mock") as progress:
+        write_mock(out, rows, on_rows=lambda done: progress(done, rows), **flags)
+    print(f"Wrote {rows:,} galaxies to {out}.")
+
+
+def report(folder: Path) -> None:
+    from tomobin.report.page import write_report
+    from tomobin.study.storage import load_run
+
+    write_report(load_run(folder), folder)
+    print(f"Wrote {folder / 'report.html'}.")
+
+
+def apply(selector: Path, catalog: list[str], out: Path, config: Path | None, **flags: Any) -> None:
+    import tomobin
+    from tomobin.cli import terminal
+
+    columns = None
+    if config:
+        from tomobin.study.settings import load_settings
+
+        columns = load_settings(config, {}).columns
+    with terminal.rows("apply") as progress:
+        outcome = tomobin.apply(selector, catalog, out, columns=columns, progress=progress, **flags)
+    terminal.say(*outcome.lines(), f"Wrote {out}.")
+
+
+def export(folder: Path, out: Path, **flags: Any) -> None:
+    import tomobin
+
+    tomobin.export(folder, out=out, **flags)
+    print(f"Wrote {out}.")

@@ -1,0 +1,184 @@
+"""Read a study's catalogues, and make them agree in bands and sizes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tomobin.binning.problem import stream
+from tomobin.catalogs.bundled import bundled_path
+from tomobin.catalogs.challenge import is_challenge_folder, read_challenge
+from tomobin.catalogs.columns import ColumnMap
+from tomobin.catalogs.read import read_catalog
+from tomobin.catalogs.record import Catalog
+from tomobin.catalogs.selection import (
+    SelectionGrid,
+    grid_from_samples,
+    hsc_grid,
+    is_grid_file,
+    load_grid,
+)
+from tomobin.catalogs.thinning import read_thinned
+from tomobin.errors import InputError, suggest
+from tomobin.study.settings import IN_MEMORY, NAMED_SELECTIONS, Settings
+
+COMPLETE_SHARE = 0.99
+"""A catalogue with fewer known redshifts than this holds spectra, not the truth."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    catalog: Catalog
+    rows: NDArray[np.intp]
+    """Where each row of `catalog` is in the source."""
+    source_rows: int
+    training: Catalog | None
+    calibration: Catalog | None
+    simulated: Catalog | None
+    selection_name: str
+    selection: SelectionGrid | Literal["random"] | None
+    """None takes every galaxy that has a redshift."""
+    density_arcmin2: float | None = None
+    """Of the whole catalogue, where the source itself tells it."""
+
+
+def has_redshift(catalog: Catalog) -> NDArray[np.bool_]:
+    if catalog.z_true is None:
+        return np.zeros(len(catalog), dtype=bool)
+    return catalog.usable & (catalog.z_true >= 0)
+
+
+def has_truth(catalog: Catalog) -> bool:
+    return bool(has_redshift(catalog).sum() >= COMPLETE_SHARE * catalog.usable.sum())
+
+
+def _source(settings: Settings, tables: Mapping[str, Any], name: str) -> Any:
+    value = getattr(settings, name)
+    if name not in tables and value in (IN_MEMORY, (IN_MEMORY,)):
+        raise InputError(f"These settings came from a run whose {name} was in memory. Give it.")
+    return tables.get(name, list(value) if isinstance(value, tuple) else value)
+
+
+def _path(text: str) -> Path | None:
+    return Path(text) if text else None
+
+
+def _read_with_redshifts(
+    settings: Settings, tables: Mapping[str, Any], name: str, bands: tuple[str, ...]
+) -> Catalog | None:
+    """The rows with a redshift of an optional catalogue, in the main catalogue's bands."""
+    if not getattr(settings, name):
+        return None
+    source, photoz = _source(settings, tables, name), getattr(settings, f"{name}_photoz", "")
+    own_map = getattr(settings, f"{name}_columns", ColumnMap())
+    shared = [settings.columns, own_map] if own_map == ColumnMap() else [own_map]
+    errors = []
+    for columns in dict.fromkeys(map(ColumnMap.model_dump_json, shared)):
+        column_map = ColumnMap.model_validate_json(columns).model_copy(update={"bands": bands})
+        try:
+            catalog = read_catalog(source, columns=column_map, photoz=_path(photoz))
+            break
+        except InputError as error:
+            errors.append(error)
+    else:
+        raise InputError(f"The {name} catalogue cannot be used. {errors[-1]}")
+    if not has_redshift(catalog).any():
+        raise InputError(
+            f"The {name} catalogue, {catalog.provenance.name}, has no known redshift. "
+            "Name its redshift column with z_true in the column map."
+        )
+    return catalog.take(has_redshift(catalog))
+
+
+def _selection(
+    name: str, settings: Settings, tables: Mapping[str, Any], catalog: Catalog
+) -> SelectionGrid | Literal["random"] | None:
+    if name in NAMED_SELECTIONS:
+        return None if name == "all" else "random" if name == "random" else hsc_grid(name)
+    if not Path(name).exists():
+        raise InputError(
+            f"The selection {Path(name).name!r} is neither a known name nor a file. "
+            f"{suggest(Path(name).name, NAMED_SELECTIONS)}"
+        )
+    if is_grid_file(Path(name)):
+        return load_grid(Path(name))
+    if settings.selection_photometry:
+        catalog = read_catalog(_source(settings, tables, "selection_photometry"))
+    return grid_from_samples(read_catalog(name), catalog)
+
+
+def _in_common(catalog: Catalog, others: list[Catalog]) -> list[Catalog]:
+    """Drop from all the sizes and errors that any lacks, and photo-z that the study won't use."""
+    everything = [catalog, *others]
+    dropped: dict[str, Any] = {
+        name: None
+        for name in ("size", "mag_err")
+        if any(getattr(one, name) is None for one in everything)
+    }
+    outputs = min(
+        (c.own_photoz.shape[1] for c in everything if c.own_photoz is not None), default=0
+    )
+    return [
+        replace(
+            one,
+            own_photoz=None
+            if one.own_photoz is None or catalog.own_photoz is None
+            else one.own_photoz[:, :outputs],
+            **dropped,
+        )
+        for one in everything
+    ]
+
+
+def read_inputs(settings: Settings, tables: Mapping[str, Any]) -> Inputs:
+    """Read all that `settings` names. `tables` holds the catalogues that are in memory."""
+    rng = stream(settings.seed, "thinning")
+    source = _source(settings, tables, "catalog") if settings.catalog else bundled_path()
+    folder = Path(settings.catalog[0]) if len(settings.catalog) == 1 else None
+    training, density, default_selection = None, None, "all"
+    if folder and "catalog" not in tables and is_challenge_folder(folder):
+        files = read_challenge(folder, rng=rng)
+        catalog, rows, source_rows = files.application, files.application_source_rows, files.rows
+        training, density, default_selection = files.training, files.density_arcmin2, "hsc"
+    else:
+        catalog, rows, source_rows = read_thinned(
+            source,
+            settings.max_rows,
+            rng=rng,
+            columns=settings.columns,
+            photoz=_path(settings.photoz),
+        )
+    if not catalog.usable.any():
+        reasons = ", ".join(catalog.provenance.set_aside)
+        raise InputError(f"No row of {catalog.provenance.name} is usable ({reasons}).")
+
+    others = {
+        name: _read_with_redshifts(settings, tables, name, catalog.bands)
+        for name in ("training", "calibration", "augment")
+    }
+    if others["training"] is not None:
+        default_selection = "all"
+    elif training is not None:
+        others["training"] = training
+    elif has_truth(catalog):
+        default_selection = "hsc"
+    name = default_selection if settings.selection == "auto" else settings.selection
+
+    simulated = others.pop("augment")
+    present = {key: other for key, other in others.items() if other is not None}
+    catalog, *agreed = _in_common(catalog, list(present.values()))
+    present = dict(zip(present, agreed, strict=True))
+    return Inputs(
+        catalog=catalog,
+        rows=rows,
+        source_rows=source_rows,
+        training=present.get("training"),
+        calibration=present.get("calibration"),
+        simulated=simulated,
+        selection_name=name,
+        selection=_selection(name, settings, tables, catalog),
+        density_arcmin2=density,
+    )

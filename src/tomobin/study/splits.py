@@ -1,0 +1,112 @@
+"""Who may see which redshifts: the division into train, tune and test."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tomobin.binning.problem import stream
+from tomobin.catalogs.record import Catalog
+from tomobin.catalogs.selection import select_training
+from tomobin.errors import InputError
+from tomobin.study.inputs import Inputs, has_redshift, has_truth
+
+LEAST_TRAINING = 100
+LEAST_PER_BIN = 20
+SPLIT_NAMES = ("train", "tune", "test")
+
+
+@dataclass(frozen=True)
+class Splits:
+    nz_source: Literal["truth", "calibration", "spectra"]
+    training: Catalog
+    application: NDArray[np.bool_]
+    """The catalogue's rows that stand for the survey."""
+    reference: Catalog
+    """The galaxies whose redshifts give the n(z). Every row is usable."""
+    tune: NDArray[np.intp]
+    """Rows of `reference`."""
+    test: NDArray[np.intp]
+    roles: NDArray[np.int8]
+    """For each row of the catalogue, an index into SPLIT_NAMES."""
+
+
+def _fingerprints(catalog: Catalog) -> NDArray[np.uint64]:
+    prints = np.zeros(len(catalog), dtype=np.uint64)
+    for band in catalog.mag.T:
+        prints = prints * np.uint64(0x9E3779B97F4A7C15) + band.copy().view(np.uint32)
+    return prints
+
+
+def _repeats(catalog: Catalog, training: Catalog) -> NDArray[np.bool_]:
+    """The rows that are training galaxies too, as told by equal magnitudes in every band."""
+    known, prints = np.sort(_fingerprints(training)), _fingerprints(catalog)
+    return known[np.minimum(np.searchsorted(known, prints), len(known) - 1)] == prints
+
+
+def _training_rows(inputs: Inputs, pool: Catalog, seed: int) -> NDArray[np.bool_]:
+    if not has_redshift(pool).any():
+        raise InputError(
+            f"{pool.provenance.name} has no known redshifts to train on. Pass a spectroscopic "
+            "catalogue with --training, or name the redshift column with z_true under [columns]."
+        )
+    if inputs.selection is None:
+        return has_redshift(pool)
+    separate = None if pool is inputs.catalog else int(inputs.catalog.usable.sum())
+    rng = stream(seed, "selection")
+    return select_training(pool, inputs.selection, rng=rng, application_rows=separate)
+
+
+def split(inputs: Inputs, n_bins: int, seed: int) -> Splits:
+    """Divide the galaxies. No redshift has a say in whether a row is tune or test."""
+    catalog = inputs.catalog
+    pool = catalog if inputs.training is None else inputs.training
+    spectra = np.flatnonzero(_training_rows(inputs, pool, seed))
+    source: Literal["truth", "calibration", "spectra"] = (
+        "calibration" if inputs.calibration else "truth" if has_truth(catalog) else "spectra"
+    )
+    held_out = np.zeros(len(spectra), dtype=bool)
+    if source == "spectra":
+        held_out = stream(seed, "folds").permutation(len(spectra)) % 2 == 1
+    training = pool.take(spectra[~held_out])
+    if len(training) < LEAST_TRAINING:
+        raise InputError(
+            f"Only {len(training)} galaxies are left to train on, and {LEAST_TRAINING} are needed. "
+            "Use a larger catalogue or training file, or --selection random."
+        )
+
+    roles = np.full(len(catalog), SPLIT_NAMES.index("test"), dtype=np.int8)
+    trains = _repeats(catalog, training) & catalog.usable
+    roles[trains] = SPLIT_NAMES.index("train")
+    application = catalog.usable & ~trains if has_truth(catalog) else catalog.usable
+    if inputs.calibration is not None:
+        reference, places = inputs.calibration, None
+        open_rows = ~_repeats(reference, training)
+    elif source == "truth":
+        reference, places = catalog.usable_rows(), np.flatnonzero(catalog.usable)
+        open_rows = application[catalog.usable]
+    else:
+        reference = pool.take(spectra[held_out])
+        places = spectra[held_out] if pool is catalog else None
+        open_rows = ~_repeats(reference, training)
+
+    tunes = stream(seed, "halves").permutation(len(reference)) % 2 == 0
+    if places is not None:
+        roles[places[tunes & open_rows]] = SPLIT_NAMES.index("tune")
+    open_rows &= has_redshift(reference)
+    tune, test = np.flatnonzero(open_rows & tunes), np.flatnonzero(open_rows & ~tunes)
+    check_fill(min(len(tune), len(test)), n_bins)
+    return Splits(source, training, application, reference, tune, test, roles)
+
+
+def check_fill(rows: int, n_bins: int, which: str = "") -> None:
+    """Refuse more bins than `rows` galaxies in each of tune and test can fill."""
+    if rows < LEAST_PER_BIN * n_bins:
+        most = rows // LEAST_PER_BIN
+        fewer = f"Ask for at most {most} bins, or give" if most else "Give"
+        raise InputError(
+            f"The data cannot fill {n_bins} bins: apart from the training galaxies there are "
+            f"{rows} with redshifts{which} in each of tune and test, and a bin needs "
+            f"{LEAST_PER_BIN}. {fewer} more galaxies that are not in the training sample."
+        )

@@ -1,0 +1,143 @@
+"""Set the stage: the galaxies as models see them, and the judges of tune and test."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tomobin.binning.coverage import COVERAGE, fit_coverage, spectra_weights
+from tomobin.binning.estimates import Estimates, Model, Subset
+from tomobin.binning.judge import Judge
+from tomobin.binning.problem import Problem, stream
+from tomobin.binning.rule import UNASSIGNED, Rule
+from tomobin.binning.selector import Gate
+from tomobin.catalogs.record import Catalog
+from tomobin.errors import InputError
+from tomobin.forecast.engine import Forecast
+from tomobin.forecast.survey import Survey, preset
+from tomobin.study.inputs import Inputs
+from tomobin.study.settings import Settings
+from tomobin.study.splits import Splits, check_fill
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Galaxies with redshifts, and their judge under each preset."""
+
+    galaxies: Subset
+    weights: NDArray[np.float64]
+    admitted: NDArray[np.bool_]
+    judges: dict[str, Judge]
+
+    @property
+    def judge(self) -> Judge:
+        """Under the study's own preset."""
+        return next(iter(self.judges.values()))
+
+    def labels(self, rule: Rule) -> NDArray[np.int16]:
+        return np.where(self.admitted, rule.labels(self.galaxies), np.int16(UNASSIGNED))
+
+    def random_rows(self, most: int, rng: np.random.Generator) -> NDArray[np.int64]:
+        return rng.choice(len(self.galaxies), min(most, len(self.galaxies)), replace=False)
+
+
+@dataclass(frozen=True)
+class Stage:
+    problem: Problem
+    galaxies: Estimates
+    """The usable rows of the catalogue."""
+    gate: Gate
+    tune: Sample
+    test: Sample
+    realistic: str
+    """The name of the realistic preset."""
+    density_assumed: bool
+
+
+def weights_of(catalog: Catalog) -> NDArray[np.float64]:
+    return np.ones(len(catalog)) if catalog.weight is None else catalog.weight.astype(np.float64)
+
+
+def redshifts_of(catalog: Catalog) -> NDArray[np.float64]:
+    assert catalog.z_true is not None
+    return catalog.z_true
+
+
+def _fitted_survey(survey: Survey, settings: Settings, inputs: Inputs, splits: Splits) -> Survey:
+    """The survey with the catalogue's own density, where known, and the chosen area."""
+    catalog = inputs.catalog
+    weights = weights_of(catalog) * catalog.usable
+    bright = weights * (catalog.mag_i < survey.mag_limit)
+    if not bright.any():
+        raise InputError(
+            f"No galaxy is brighter than the {survey.name} limit, i = {survey.mag_limit}. "
+            "Check the magnitudes and their zero point."
+        )
+    density, area = survey.density_arcmin2, survey.area_deg2
+    if settings.catalog_area_deg2:
+        thinning = inputs.source_rows / len(catalog)
+        density = bright.sum() * thinning / (3600 * settings.catalog_area_deg2)
+    elif inputs.density_arcmin2:
+        density = inputs.density_arcmin2 * bright.sum() / weights.sum()
+    if settings.area == "sample":
+        area = bright[splits.application].sum() / (3600 * density)
+    elif settings.area == "lsst":
+        area = preset("lsst-y10").area_deg2
+    return survey.model_copy(update={"density_arcmin2": float(density), "area_deg2": float(area)})
+
+
+def set_stage(settings: Settings, inputs: Inputs, splits: Splits) -> Stage:
+    surveys = {
+        name: _fitted_survey(survey, settings, inputs, splits)
+        for name, survey in settings.surveys().items()
+    }
+    forecasts = {name: Forecast(survey) for name, survey in surveys.items()}
+    models: dict[str, Model] = {}
+
+    def blind(catalog: Catalog) -> Estimates:
+        return Estimates(replace(catalog, z_true=None), models)
+
+    galaxies, training = blind(inputs.catalog.usable_rows()), blind(splits.training)
+    reference = galaxies if splits.nz_source == "truth" else blind(splits.reference)
+    application = Subset(galaxies, np.flatnonzero(splits.application[inputs.catalog.usable]))
+    gate = Gate(surveys[settings.preset].mag_limit)
+    models[COVERAGE.model], least_coverage = fit_coverage(
+        splits.training, application, rng=stream(settings.seed, "coverage")
+    )
+    weights = weights_of(reference.catalog)
+    if splits.nz_source == "spectra":
+        gate = replace(gate, coverage=COVERAGE, least_coverage=least_coverage)
+        weights = spectra_weights(reference) * gate.covers(reference)
+
+    # Uncovered galaxies count towards the density and are never assigned, so they cost shot noise.
+    photometric = weights_of(galaxies.catalog)[application.rows]
+    covered = gate.covers(galaxies)[application.rows]
+    mag_i = galaxies.catalog.mag_i[application.rows]
+    admitted = gate.admits(reference)
+
+    def sample(rows: NDArray[np.intp]) -> Sample:
+        check_fill(int(admitted[rows].sum()), settings.bins, " that may be assigned")
+        judges = {}
+        for name, survey in surveys.items():
+            share = np.average(covered, weights=photometric * (mag_i < survey.mag_limit))
+            parent = weights[rows] * (reference.catalog.mag_i[rows] < survey.mag_limit)
+            density = parent * (survey.density_arcmin2 * share / parent.sum()) * admitted[rows]
+            z_true = redshifts_of(splits.reference)[rows]
+            judges[name] = Judge(forecasts[name], settings.objective, z_true, density)
+        return Sample(Subset(reference, rows), weights[rows], admitted[rows], judges)
+
+    tune, test = sample(splits.tune), sample(splits.test)
+    realistic = next(name for name in surveys if name != "challenge")
+    problem = Problem(
+        options=settings,
+        models=models,
+        training=training,
+        z_train=redshifts_of(splits.training),
+        application=Subset(galaxies, application.rows[gate.admits(galaxies)[application.rows]]),
+        tune=tune.galaxies,
+        judge=tune.judge,
+        realistic=tune.judges[realistic],
+        simulated=inputs.simulated,
+    )
+    assumed = not (settings.catalog_area_deg2 or inputs.density_arcmin2)
+    return Stage(problem, galaxies, gate, tune, test, realistic, assumed)

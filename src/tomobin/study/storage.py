@@ -1,0 +1,108 @@
+"""The run folder."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from tomobin.errors import InputError
+from tomobin.files import scratch_beside
+from tomobin.study.results import FORMAT_VERSION, Results
+
+RUN_FILES = frozenset(
+    [
+        "report.html",
+        "results.json",
+        "assignments.parquet",
+        "selector.h5",
+        "study.toml",
+        "diagnostics.h5",
+    ]
+)
+FIGURES = "figures"
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """All that a report is drawn from."""
+
+    results: Results
+    arrays: dict[str, NDArray[np.float64]]
+    settings_toml: str
+
+    def write(self, folder: Path) -> None:
+        (folder / "results.json").write_text(self.results.model_dump_json(indent=1), "utf-8")
+        (folder / "study.toml").write_text(self.settings_toml, "utf-8")
+        with h5py.File(folder / "diagnostics.h5", "w") as file:
+            for name, array in self.arrays.items():
+                file.create_dataset(name, data=array, compression="gzip")
+
+
+def load_run(folder: Path) -> StoredRun:
+    if not (folder / "results.json").is_file():
+        raise InputError(f"{folder} has no results.json. Give a folder that `tomobin run` wrote.")
+    arrays = {}
+
+    def keep(name: str, entry: h5py.HLObject) -> None:
+        if isinstance(entry, h5py.Dataset):
+            arrays[name] = entry[...]
+
+    try:
+        stored = json.loads((folder / "results.json").read_bytes())
+        if (version := stored["format_version"]) > FORMAT_VERSION:
+            raise InputError(f"{folder} has the newer format {version}. Upgrade tomobin.")
+        with h5py.File(folder / "diagnostics.h5") as file:
+            file.visititems(keep)
+        settings = (folder / "study.toml").read_text("utf-8")
+        return StoredRun(Results.model_validate(stored), arrays, settings)
+    except InputError:
+        raise
+    except (OSError, LookupError, TypeError, ValueError, ValidationError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"The run in {folder} is damaged ({cause}). Repeat it.") from None
+
+
+def check_run_folder(folder: Path, *, overwrite: bool) -> None:
+    """Refuse a destination whose contents would be lost."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give --out the name of a new folder.")
+    names = {entry.name for entry in folder.iterdir()}
+    if names and "results.json" not in names:
+        raise InputError(f"{folder} is not empty, and holds no run. Give --out a new folder.")
+    if names and not overwrite:
+        raise InputError(
+            f"{folder} holds an earlier run. Choose another --out, or pass --overwrite."
+        )
+    others = names - RUN_FILES - {FIGURES}
+    others |= {f"{FIGURES}/{p.name}" for p in folder.glob(f"{FIGURES}/*") if p.suffix != ".pdf"}
+    if others:
+        raise InputError(
+            f"{folder} also holds {sorted(others)[0]}, which no run wrote and which would be "
+            "lost. Move it, or choose another --out."
+        )
+
+
+@contextmanager
+def new_run_folder(folder: Path, *, overwrite: bool) -> Iterator[Path]:
+    """Yield an empty folder to fill. It becomes `folder` only if the block succeeds."""
+    folder = folder.resolve()
+    with scratch_beside(folder) as scratch:
+        draft, earlier = scratch / "new", scratch / "earlier"
+        draft.mkdir()
+        yield draft
+        check_run_folder(folder, overwrite=overwrite)
+        try:
+            if folder.exists():
+                folder.rename(earlier)
+            draft.rename(folder)
+        finally:
+            if earlier.exists() and not folder.exists():
+                earlier.rename(folder)
