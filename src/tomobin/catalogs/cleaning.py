@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ def clean(
     mags, errors, observed = zip(
         *(_magnitudes(table, batch, each, ebv) for each in measurements), strict=True
     )
-    anywhere = np.logical_or.reduce(observed)
+    anywhere = reduce(np.logical_or, observed)
     faults["no measurement in any band"] = ~anywhere
     for each, seen in zip(measurements, observed, strict=True):
         faults[f"no measurement in {each.band}"] = ~seen
@@ -59,7 +60,7 @@ def clean(
     else:
         mag_i, _, seen = _magnitudes(table, batch, total, ebv)
         faults["no total magnitude"] = ~seen
-    faults["detected in no band"] = np.minimum.reduce(mags) >= UNDETECTED_MAG
+    faults["detected in no band"] = reduce(np.minimum, mags) >= UNDETECTED_MAG
     mag_err = None
     if measurements[0].error:
         for each, error in zip(measurements, errors, strict=True):

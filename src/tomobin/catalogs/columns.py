@@ -17,30 +17,40 @@ class ColumnMap(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     bands: tuple[str, ...] | None = Field(
-        None, description='The bands to use, such as "griz". List unknown names blue to red.'
+        default=None,
+        description='The bands to use, such as "griz". List unknown names blue to red.',
     )
     mag: PerBand | None = Field(
-        None, description='Magnitudes: a template such as "mag_{band}", or a band-to-column table.'
+        default=None,
+        description='Magnitudes: a template such as "mag_{band}", or a band-to-column table.',
     )
-    mag_err: PerBand | None = Field(None, description="Magnitude errors, given as `mag` is.")
-    flux: PerBand | None = Field(None, description="Fluxes, in place of `mag`.")
-    flux_err: PerBand | None = Field(None, description="Flux errors, given as `flux` is.")
+    mag_err: PerBand | None = Field(
+        default=None, description="Magnitude errors, given as `mag` is."
+    )
+    flux: PerBand | None = Field(default=None, description="Fluxes, in place of `mag`.")
+    flux_err: PerBand | None = Field(default=None, description="Flux errors, given as `flux` is.")
     zero_point: float | None = Field(
-        None,
+        default=None,
         allow_inf_nan=False,
         description="The AB magnitude of unit flux: 31.4 for nJy, 23.9 for uJy.",
     )
-    mag_i: str | None = Field(None, description="The total i magnitude, or its flux.")
-    z_true: str | None = Field(None, description="The true or spectroscopic redshift.")
-    size: str | None = Field(None, description="A size, in any unit.")
-    weight: str | None = Field(None, description="A weight per galaxy, zero or more.")
-    id: str | None = Field(None, description="An identifier, kept as it is.")
-    z_phot: str | None = Field(None, description="Your own photo-z. Never detected.")
-    z_sigma: str | None = Field(None, description="The error of `z_phot`.")
-    z_conf: str | None = Field(None, description="The confidence of `z_phot`, such as BPZ's ODDS.")
-    extendedness: str | None = Field(None, description="0 for a star and 1 for a galaxy.")
-    ebv: str | None = Field(None, description="Galactic E(B-V), to deredden the magnitudes.")
-    group: str | None = Field(None, description="The HDF5 group, or the FITS HDU's name or number.")
+    mag_i: str | None = Field(default=None, description="The total i magnitude, or its flux.")
+    z_true: str | None = Field(default=None, description="The true or spectroscopic redshift.")
+    size: str | None = Field(default=None, description="A size, in any unit.")
+    weight: str | None = Field(default=None, description="A weight per galaxy, zero or more.")
+    id: str | None = Field(default=None, description="An identifier, kept as it is.")
+    z_phot: str | None = Field(default=None, description="Your own photo-z. Never detected.")
+    z_sigma: str | None = Field(default=None, description="The error of `z_phot`.")
+    z_conf: str | None = Field(
+        default=None, description="The confidence of `z_phot`, such as BPZ's ODDS."
+    )
+    extendedness: str | None = Field(default=None, description="0 for a star and 1 for a galaxy.")
+    ebv: str | None = Field(
+        default=None, description="Galactic E(B-V), to deredden the magnitudes."
+    )
+    group: str | None = Field(
+        default=None, description="The HDF5 group, or the FITS HDU's name or number."
+    )
 
     @field_validator("bands", mode="before")
     @classmethod

@@ -67,12 +67,16 @@ def file_format(path: Path) -> str:
 def choose_table(tables: Mapping[str, Table], *, path: Path, group: str | None) -> Table:
     """The catalogue among a file's HDF5 groups or FITS tables."""
     if not tables:
-        raise InputError(f"{path.name} holds no table of columns. Give a catalogue.")
+        raise InputError(f"{path.name} holds no table, or is truncated. Give a whole catalogue.")
     by_lower = {name.lower().strip("/"): table for name, table in tables.items()}
     if group:
         if group.lower().strip("/") not in by_lower:
             raise InputError(f"{path.name} has no table {group!r}. {suggest(group, tables)}")
         return by_lower[group.lower().strip("/")]
+    if "meta" in by_lower and "pdf_name" in by_lower["meta"].columns:
+        raise InputError(
+            f"{path.name} is a qp file of photo-z PDFs. Give it as the photo-z of a catalogue."
+        )
     for name in _USUAL_GROUPS:
         if name in by_lower:
             return by_lower[name]
@@ -112,7 +116,8 @@ def open_hdf5(path: Path, *, group: str | None) -> Table:
 
         def batches(columns: Sequence[str], batch_rows: int, _: str | None) -> Iterator[Batch]:
             _check_lengths(path.name, {column: lengths[column] for column in columns}, rows)
-            with reading(path, "HDF5"), h5py.File(path, "r") as file:
+            # The cache holds a compressed chunk that spans several batches.
+            with reading(path, "HDF5"), h5py.File(path, "r", rdcc_nbytes=1 << 25) as file:
                 node = file[place]
                 if isinstance(node, h5py.Dataset):
                     for start in range(0, rows, batch_rows):

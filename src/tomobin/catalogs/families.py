@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from tomobin.catalogs.bands import BANDS, MIN_BANDS, blue_to_red
 
 _DEREDDENED = re.compile(r"_?(?:dered(?:dened)?|corrected|extcorr|corr)_?")
-_ERROR = re.compile(r"err(?:ors?|s)?|sigma|sig(?![a-z])|unc(?:ertainty)?|ivar|^[ed]_|^[ed](?=\{)")
+_ERROR = re.compile(
+    r"err(?:ors?|s)?|sig(?:ma|\b|_)|unc(?:ertainty|\b|_)|ivar|^[ed]_|^[ed](?=\{)|_e$"
+)
 _NO_MEASUREMENT = re.compile(
     r"flag|lim|depth|extinc|transmi|mask|snr|s2n|abs|rest|frac|rad|chi|std|npt|nobs|epoch|zero"
-    r"|m5|sky|extended|weight|magnif|image|correction|(?:min|max)$"
+    r"|m5|sky|extended|weight|magnif|image|correction|apcorr|(?:min|max)$"
 )
 
 # Template, without any word for "dereddened", to the convention's name and its tier.
@@ -56,7 +58,7 @@ class Family:
 
     @property
     def is_measurement(self) -> bool:
-        return not self.is_error and not _NO_MEASUREMENT.search(self._plain)
+        return not self.is_error and not _NO_MEASUREMENT.search(self.template.lower())
 
     @property
     def is_labelled(self) -> bool:
@@ -66,13 +68,13 @@ class Family:
     @property
     def is_standard(self) -> bool:
         """Whether a known survey names its photometry so."""
-        return self._plain in _CONVENTIONS and self.template != "{band}"
+        return self.template.lower() in _CONVENTIONS and self.template != "{band}"
 
     @property
     def convention(self) -> str:
         if self.template.lower() == "dered_{band}":
             return "SDSS"
-        return _CONVENTIONS.get(self._plain, (self.template,))[0]
+        return _CONVENTIONS.get(self._plain, (f"columns {self.template}",))[0]
 
     @property
     def subject(self) -> str:

@@ -100,6 +100,7 @@ def _physical(stored: NDArray[Any], column: Any) -> NDArray[Any]:
         return np.ma.masked_array(stored == ord("T"), mask=stored == 0)
     scale, zero = column.bscale or 1, column.bzero or 0
     integer = stored.dtype.kind in "iu"
+    values: NDArray[Any]
     if integer and scale == 1 and zero == 2**63:
         values = stored.view(np.uint64) ^ np.uint64(2**63)
     elif integer and scale == 1 and zero == int(zero):

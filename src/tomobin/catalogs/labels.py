@@ -25,6 +25,7 @@ class Labelled:
     z_true: NDArray[np.float64]
     """`UNKNOWN_Z` where it is not known."""
     mag_i: NDArray[np.float32] | None = None
+    """Infinite where it was not measured, so that the row fails any magnitude limit."""
     weight: NDArray[np.float32] | None = None
 
 
@@ -51,7 +52,7 @@ def read_labels(source: Any, *, bin_column: str = "bin", z_column: str | None = 
         )
     mag_i, weight = values.get("mag_i"), values.get("weight")
     if mag_i is not None:
-        mag_i = np.where(mag_i > 0, np.fmin(mag_i, UNDETECTED_MAG), UNDETECTED_MAG)
+        mag_i = np.where(mag_i > 0, np.fmin(mag_i, UNDETECTED_MAG), np.inf)
     if weight is not None:
         _require(np.isfinite(weight) & (weight >= 0), weight, roles["weight"], "zero or more")
     return Labelled(
@@ -71,8 +72,10 @@ def _roles(table: Table, bin_column: str, z_column: str | None) -> dict[str, str
             + suggest("z_true", [name for name in table.columns if "phot" not in name.lower()])
         )
     roles = {"labels": labels, "z_true": z_true}
+    # A lone `i` is an index, not a magnitude.
+    taken = [labels] if "r" in map(str.lower, table.columns) else [labels, "i", "I"]
     for role in ("mag_i", "weight"):
-        if column := find_role(table, role, mapped=None, taken=[labels], option="its name alone"):
+        if column := find_role(table, role, mapped=None, taken=taken):
             roles[role] = column
     return roles
 

@@ -69,8 +69,10 @@ def choose_photometry(table: Table, columns: ColumnMap) -> Photometry:
     errors = _errors(
         table, family, families, bands, columns.flux_err if is_flux else columns.mag_err
     )
-    if not errors:
-        notes.append("No photometric errors were taken.")
+    if len(errors) < len(bands):
+        lacking = " ".join(band for band in bands if band not in errors)
+        notes.append(f"No photometric errors were taken{f': {lacking} has none' * bool(errors)}.")
+        errors = {}
     measurements = tuple(
         Measurement(
             band,
@@ -213,7 +215,7 @@ def _errors(
     bands: Sequence[str],
     mapped: PerBand | None,
 ) -> dict[str, str]:
-    """Band to error column, for every band or for none."""
+    """Band to error column, for the bands that have one."""
     if mapped:
         chosen = _mapped_family(table, mapped, bands)
         _require_bands(table, chosen, bands)
@@ -226,13 +228,13 @@ def _errors(
         column = family.columns[band][0]
         own = next((f for f in families if column in f.columns.get(band, ())), None)
         if own is None:
-            return {}
+            continue
         errors = [f for f in families if f.is_error and band in f.columns]
         matches = [f for f in errors if f.subject == own.subject]
         if not matches and own.subject in ("", "model"):  # SDSS has three names for one magnitude
             matches = [f for f in errors if f.subject in ("", "model")]
         if not matches:
-            return {}
+            continue
         same_state = is_dereddened(own.template)
         best = min(matches, key=lambda f: (is_dereddened(f.template) != same_state, f.template))
         found[band] = _only(table, best, band)

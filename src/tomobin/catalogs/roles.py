@@ -24,7 +24,7 @@ _NAMES = {
         "source_id",
     ),
     "size": ("mcal_t size",),
-    "weight": ("weight lens_weight",),
+    "weight": ("weight", "lens_weight"),
     "extendedness": (
         "refextendedness",
         "extendedness",
@@ -34,7 +34,7 @@ _NAMES = {
         "extended_class_coadd ext_coadd",
     ),
     "ebv": ("ebv", "e(b-v) e_bv ebv_mw", "ebv_sfd98 ebv_sfd"),
-    "mag_i": ("mag_i i_mag mag_i_lsst", "i"),
+    "mag_i": ("mag_i", "i_mag", "mag_i_lsst", "i"),
 }
 
 

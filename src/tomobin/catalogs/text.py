@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -14,13 +14,20 @@ from numpy.typing import NDArray
 
 from tomobin.catalogs.containers import open_bytes, reading
 from tomobin.catalogs.table import Batch, Table, from_arrow
-from tomobin.catalogs.text_header import NULL_WORDS, TextLayout, detect_text_layout, split_line
+from tomobin.catalogs.text_header import (
+    COMMENT,
+    NULL_WORDS,
+    TextLayout,
+    detect_text_layout,
+    split_line,
+)
 from tomobin.errors import InputError
 
 _BLOCK_CHARS = 1 << 22
 _HEAD_CHARS = 1 << 19
 _TOLERATED = 0.001
 """The share of a block's rows that may be unreadable. More is a fault of the format."""
+_TOTAL = r'(?i)^[\s,;|"]*((grand |sub)?totals?|sum|mean|average):?[\s,;|"]'
 _FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 
 
@@ -77,9 +84,13 @@ def _rows(
     bounds = pa.py_buffer(np.array([0, len(data)], dtype=np.int32))
     whole = pa.Array.from_buffers(pa.string(), 1, [None, bounds, pa.py_buffer(data)])
     lines = pc.split_pattern(whole, "\n").values
-    skipped = pc.match_substring_regex(lines, r'^(\s*#($|[^N])|[\s,;|"\x1a]*$)')
+    skipped = pc.match_substring_regex(lines, rf'^({COMMENT}|[\s,;|"\x1a]*$)')
     numbers = first_line + np.flatnonzero(from_arrow(skipped) == 0)
     lines = lines.filter(pc.invert(skipped))
+    if (totals := np.flatnonzero(from_arrow(pc.match_substring_regex(lines, _TOTAL)))).size:
+        raise InputError(
+            f"Line {numbers[totals[0]]:,} of {name} is a total, not a galaxy. Delete it."
+        )
     if '"' in text:
         split = [split_line(line, layout.delimiter) for line in lines.to_pylist()]
         rows = pa.array(split, pa.list_(pa.string()))
@@ -145,8 +156,12 @@ def _floats(strings: pa.Array, lines: NDArray[np.int64], layout: TextLayout, whe
 def _identifiers(strings: pa.Array, sample: Sequence[str]) -> pa.Array:
     """Integers if the first rows hold plain ones that fit 64 bits, and otherwise text."""
     given = [cell for cell in sample if not re.match(NULL_WORDS, cell)]
-    if not all(re.fullmatch(r"0|-?[1-9]\d{0,18}", c) and abs(int(c)) < 2**63 for c in given):
+    plain = [re.fullmatch(r"(0|-?[1-9]\d{0,18})([.,]0+)?", cell) for cell in given]
+    if not all(match and abs(int(match[1])) < 2**63 for match in plain):
         return strings
+    with suppress(pa.ArrowInvalid):
+        return strings.cast(pa.int64())
+    strings = pc.replace_substring_regex(strings, r"[.,]0+$", "")
     missing = pc.match_substring_regex(strings, NULL_WORDS)
     try:
         return pc.if_else(missing, pa.nulls(len(strings), pa.string()), strings).cast(pa.int64())

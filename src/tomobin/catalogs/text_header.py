@@ -10,6 +10,8 @@ from tomobin.errors import InputError
 
 NULL_WORDS = r"(?i)^(|na|n/a|#n/a|<na>|null|none|masked|\\n|-+|—|–|\?|\.)$"  # noqa: RUF001
 _NUMBER = re.compile(r"(?i)[-+−]?((\d+|\d*[.,]\d+|\d+\.)([ed][-+]?\d+)?|nan|inf(inity)?)")  # noqa: RUF001
+COMMENT = r"\s*#($|[^N]|N$|N[^/])"
+"""The start of a comment line: a #, unless it is a spreadsheet's #N/A."""
 _DELIMITERS = ("\t", ";", "|", ",", None)
 _SAMPLE_LINES = 200
 
@@ -43,7 +45,7 @@ def detect_text_layout(lines: Sequence[str], *, name: str) -> TextLayout:
             f"{name} is not Parquet, HDF5, FITS or UTF-8 text. If it is UTF-16 text or a "
             "spreadsheet, save it as CSV in UTF-8."
         )
-    body = [k for k, line in enumerate(lines) if line.strip() and line.lstrip()[0] != "#"]
+    body = [k for k, line in enumerate(lines) if line.strip() and not re.match(COMMENT, line)]
     body = body[:_SAMPLE_LINES]
     delimiter = max(
         _DELIMITERS, key=lambda mark: sum(_numbers(split_line(lines[k], mark)) for k in body)
