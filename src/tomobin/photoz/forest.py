@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,14 +45,15 @@ class Forest:
         """(rows, 3): the PDF's mean z_phot, the half-width sigma of its central 68%, and z_conf."""
         step = (self.z_max - self.z_min) / pool.TOP_LEVEL
         width = math.nan if self.conf_width is None else float(self.conf_width)
+        words = np.ascontiguousarray(self.leaf_levels).view(np.uint64)
 
         def outputs(keys: NDArray[np.uint64], _: NDArray[np.intp]) -> NDArray[np.float32]:
             leaves = self._leaves(keys)
             out = np.empty((len(keys), 3), np.float32)
             out[:, 0] = self._mean(leaves)
-            pooled = np.empty((len(leaves), self._words.shape[1]), np.uint64)
+            pooled = np.empty((len(leaves), words.shape[1]), np.uint64)
             levels = pooled.view(np.int16).ravel()
-            pool.spread(leaves, self._words, pooled, levels, float(self.z_min), step, width, out)
+            pool.spread(leaves, words, pooled, levels, float(self.z_min), step, width, out)
             return out
 
         return self.trees.map_blocks(outputs, features, np.empty((len(features), 3), np.float32))
@@ -85,11 +85,6 @@ class Forest:
         pool.add_leaves(leaves, self.leaf_mean, total)
         return total / len(leaves)
 
-    @cached_property
-    def _words(self) -> NDArray[np.uint64]:
-        """`leaf_levels`, four to a word, which copies faster."""
-        return np.ascontiguousarray(self.leaf_levels).view(np.uint64)
-
 
 @dataclass(frozen=True)
 class BinForest:
@@ -103,22 +98,24 @@ class BinForest:
     def __post_init__(self) -> None:
         require_array("leaf_label", self.leaf_label, np.int16, (self.trees.n_leaves,))
         _check_labels(self.leaf_label, self.n_bins)
+        _check_settings(len(self.trees), None)
 
     def predict(self, features: NDArray[np.float32]) -> NDArray[np.int16]:
         """(rows,): the bin with the most votes, or the lowest of those that tie."""
-        return self.trees.map_blocks(self._elect, features, np.empty(len(features), np.int16))
+        out = np.empty(len(features), np.int16)
+        # These trees are too large to stay cached, so each visit must serve many rows.
+        return self.trees.map_blocks(self._elect, features, out, block_rows=30_000)
 
     def _elect(self, keys: NDArray[np.uint64], _: NDArray[np.intp]) -> NDArray[np.intp]:
         """A row stops visiting trees once the rest of them could not change its winner."""
         trees = len(self.trees)
-        votes = np.zeros((len(keys), self.n_bins), np.int32)
+        votes = np.zeros((len(keys), self.n_bins), np.int16)
         undecided = np.arange(len(keys))
         first = 0
         for stop in np.linspace(trees // 2 + 1, trees, _VOTING_ROUNDS).astype(int).tolist():
             leaves = self.trees.leaves(keys.take(undecided, axis=0), first, stop)
-            undecided = undecided[
-                : pool.vote(leaves, self.leaf_label, trees - stop, votes, undecided)
-            ]
+            still = pool.vote(self.leaf_label.take(leaves), trees - stop, votes, undecided)
+            undecided = undecided[:still]
             first = stop
         return votes.argmax(axis=1)
 

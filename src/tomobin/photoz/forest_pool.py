@@ -14,7 +14,6 @@ MAX_TREES = 2000
 MAX_BINS = 1000
 
 _LEVEL_BITS = 15
-_WORDS = DRAWS // 4
 _TAIL = 0.158655
 """A Gaussian's mass beyond one sigma, on one side."""
 
@@ -40,15 +39,15 @@ def spread(
 ) -> None:
     """Given z_phot in column 0 of `out`, write sigma and z_conf beside it.
 
-    `words` holds the leaves' levels. `pooled` (trees, words) is working space, and `levels` is
-    a flat 16-bit view of it. A `conf_width` of NaN stands for sigma.
+    `words` (leaves, 4) is the levels, four to a word. `pooled` (trees, 4) is working space, and
+    `levels` is a flat 16-bit view of it. A `conf_width` of NaN stands for sigma.
     """
     tail = int(_TAIL * len(levels))
     for row in range(len(out)):
         for tree in range(len(leaves)):
             leaf = leaves[tree, row]
-            for word in range(_WORDS):
-                pooled[tree, word] = words[leaf, word]
+            a, b, c, d = words[leaf, 0], words[leaf, 1], words[leaf, 2], words[leaf, 3]
+            pooled[tree, 0], pooled[tree, 1], pooled[tree, 2], pooled[tree, 3] = a, b, c, d
         # The draws that have `tail` others beyond them, found one bit at a time.
         low = high = 0
         for bit in range(_LEVEL_BITS):
@@ -67,13 +66,11 @@ def spread(
 
 
 @njit(cache=True, nogil=True)
-def vote(
-    leaves: np.ndarray, label: np.ndarray, trees_left: int, votes: np.ndarray, rows: np.ndarray
-) -> int:
-    """Add to `votes[rows]`. Move the rows still open to the front of `rows`, and count them."""
-    for tree in range(len(leaves)):
+def vote(labels: np.ndarray, trees_left: int, votes: np.ndarray, rows: np.ndarray) -> int:
+    """Tally `labels` (trees, rows). Move the rows still open to the front, and count them."""
+    for tree in range(len(labels)):
         for position in range(len(rows)):
-            votes[np.uint64(rows[position]), np.uint16(label[leaves[tree, position]])] += 1
+            votes[np.uint64(rows[position]), np.uint16(labels[tree, position])] += 1
     still = 0
     for position in range(len(rows)):
         row = rows[position]

@@ -1,5 +1,6 @@
 """Decision trees: their stored form, and the walk from rows of features to leaves."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ from numpy import uint64 as u64  # an unsigned index spares numba its test for a
 from numpy.typing import DTypeLike, NDArray
 
 from tomobin.errors import InputError
-from tomobin.parallel import map_threads
+from tomobin.parallel import map_threads, workers
 
 LEAF = 255
 """The `feature` of a node that does not split."""
@@ -24,8 +25,12 @@ MAX_LEAVES = 8_000_000
 # the key of infinity, which no row exceeds. So a step needs no branch, and is harmless at a leaf.
 _INFINITY = 0xFF800000
 _FIRST_LEAF = u64(_INFINITY << 32)
+_FEATURE_BITS = u64(255)
 
-_BLOCK_ROWS = 2048
+_LANES = 6
+_STEPS = 5
+_FEWEST_ROWS = 250
+"""Worth a thread."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,10 @@ class Trees:
     def __len__(self) -> int:
         return len(self.leaf_counts)
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Travel to a cluster's workers without the linked nodes, which are twice the size."""
+        return Trees, (self.n_features, self.leaf_counts, self.feature, self.threshold)
+
     @property
     def n_leaves(self) -> int:
         return int(self.leaf_counts.sum())
@@ -66,7 +75,7 @@ class Trees:
     def leaves(self, keys: NDArray[np.uint64], first: int, stop: int) -> NDArray[np.uint32]:
         """(stop - first, rows): the leaf that each row reaches in each of those trees."""
         reached = np.empty((stop - first, len(keys)), np.uint32)
-        at, moving = np.empty(len(keys), np.uint64), np.empty(len(keys), np.uint32)
+        at, moving = np.empty(len(keys), np.uint64), np.empty(len(keys) + 2 * _LANES, np.uint32)
         _walk(self._linked, self._starts, first, keys, at, moving, reached)
         return reached
 
@@ -75,6 +84,8 @@ class Trees:
         function: Callable[[NDArray[np.uint64], NDArray[np.intp]], np.ndarray],
         features: NDArray[np.float32],
         out: np.ndarray,
+        *,
+        block_rows: int = 4000,
     ) -> np.ndarray:
         """Fill `out[rows]` with `function(keys, rows)`, in parallel; `keys` is for `leaves`.
 
@@ -88,14 +99,15 @@ class Trees:
         self._linked  # noqa: B018 (built once, before the threads need it)
 
         def first_leaf(start: int) -> NDArray[np.uint32]:
-            return self.leaves(_keys(features[start : start + _BLOCK_ROWS]), 0, 1)[0]
+            return self.leaves(sort_keys(features[start : start + starts.step]), 0, 1)[0]
 
         def fill(rows: NDArray[np.intp]) -> None:
-            out[rows] = function(_keys(features.take(rows, axis=0)), rows)
+            out[rows] = function(sort_keys(features.take(rows, axis=0)), rows)
 
         if len(features):
             features = np.ascontiguousarray(features)
-            starts = range(0, len(features), _BLOCK_ROWS)
+            blocks = workers() * math.ceil(len(features) / (workers() * block_rows))
+            starts = range(0, len(features), max(_FEWEST_ROWS, math.ceil(len(features) / blocks)))
             leaf = np.concatenate(map_threads(first_leaf, starts))
             # Sixteen bits are enough, and get NumPy's linear-time sort.
             place = (leaf * (65535 / self.leaf_counts[0])).astype(np.uint16)
@@ -115,7 +127,7 @@ class Trees:
         for tree, count in enumerate(self.leaf_counts):
             nodes = slice(self._starts[tree], self._starts[tree + 1])
             split = (nodes.start - tree) // 2
-            keys = _keys(self.threshold[split : split + count - 1])
+            keys = sort_keys(self.threshold[split : split + count - 1])
             _link(self.feature[nodes].copy(), keys, waiting, linked[nodes])
         return linked
 
@@ -131,9 +143,10 @@ def require_array(name: str, array: object, dtype: DTypeLike, shape: tuple[int, 
         raise ValueError(f"the forest's {name} is not finite {np.dtype(dtype)} of shape {shape}")
 
 
-def _keys(values: NDArray[np.float32]) -> NDArray[np.uint64]:
+def sort_keys(values: NDArray[np.float32]) -> NDArray[np.uint64]:
     """Words whose upper halves sort as `values` do. NaN counts as infinity, and -0 as 0."""
-    tidy = np.fmin(values, np.inf, dtype=np.float32, order="C") + np.float32(0)
+    tidy = np.where(np.isnan(values), np.inf, values).astype(np.float32, order="C")
+    tidy += 0
     bits = tidy.view(np.int32)
     bits ^= (bits >> 31) | np.int32(-(2**31))
     return np.left_shift(bits.view(np.uint32), 32, dtype=np.uint64)
@@ -159,6 +172,11 @@ def _link(feature: np.ndarray, keys: np.ndarray, waiting: np.ndarray, linked: np
 
 
 @njit(cache=True, nogil=True)
+def _child(node: np.uint64, key: np.uint64) -> np.uint64:
+    return ((node & u64(0xFFFFFFFF)) >> u64(8)) + u64(key > node)
+
+
+@njit(cache=True, nogil=True)
 def _walk(
     linked: np.ndarray,
     starts: np.ndarray,
@@ -168,7 +186,10 @@ def _walk(
     moving: np.ndarray,
     reached: np.ndarray,
 ) -> None:
-    """Fill `reached`. Rows take a few steps each in turn, so that their memory reads overlap."""
+    """Fill `reached`. `at` is each row's node, and `moving` lists the rows not yet at a leaf.
+
+    Six rows step together, so that their memory reads overlap; the last is repeated to fill up.
+    """
     for index in range(len(reached)):
         tree = first + index
         nodes = linked[starts[tree] :]
@@ -177,16 +198,28 @@ def _walk(
             at[row] = nodes[0]
             moving[row] = row
         while count:
+            for spare in range(_LANES):
+                moving[count + spare] = moving[count - 1]
             still = 0
-            for position in range(count):
-                walker = moving[position]
-                node = at[walker]
-                for _ in range(4):
-                    right = keys[walker, node & u64(255)] > node
-                    node = nodes[((node & u64(0xFFFFFFFF)) >> u64(8)) + u64(right)]
-                at[walker] = node
-                moving[u64(still)] = walker
-                still += node < _FIRST_LEAF
+            for start in range(0, count, _LANES):
+                rows = (
+                    moving[u64(start)], moving[u64(start + 1)], moving[u64(start + 2)],
+                    moving[u64(start + 3)], moving[u64(start + 4)], moving[u64(start + 5)],
+                )  # fmt: skip
+                a, b, c = at[rows[0]], at[rows[1]], at[rows[2]]
+                d, e, f = at[rows[3]], at[rows[4]], at[rows[5]]
+                for _ in range(_STEPS):
+                    a = nodes[_child(a, keys[rows[0], a & _FEATURE_BITS])]
+                    b = nodes[_child(b, keys[rows[1], b & _FEATURE_BITS])]
+                    c = nodes[_child(c, keys[rows[2], c & _FEATURE_BITS])]
+                    d = nodes[_child(d, keys[rows[3], d & _FEATURE_BITS])]
+                    e = nodes[_child(e, keys[rows[4], e & _FEATURE_BITS])]
+                    f = nodes[_child(f, keys[rows[5], f & _FEATURE_BITS])]
+                ends = (a, b, c, d, e, f)
+                for lane in range(_LANES):
+                    at[rows[lane]] = ends[lane]
+                    moving[u64(still)] = rows[lane]
+                    still += ends[lane] < _FIRST_LEAF
             count = still
         offset = (starts[tree] + tree) // 2 - _INFINITY
         for row in range(len(keys)):

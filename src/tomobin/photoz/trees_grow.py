@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tomobin.errors import InputError
 from tomobin.parallel import map_threads
-from tomobin.photoz.trees import LEAF, MAX_FEATURES, MAX_LEAVES, Trees
+from tomobin.photoz.trees import LEAF, MAX_FEATURES, MAX_LEAVES, Trees, sort_keys
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def grow_trees(
     def grow(seed: np.int64) -> tuple[NDArray[np.generic], ...]:
         own = np.random.default_rng(seed)
         copies = np.bincount(own.integers(rows, size=rows), minlength=rows)
-        in_bag = np.count_nonzero(copies)
+        in_bag = int(np.count_nonzero(copies))
         lists = np.empty((len(ranked), in_bag + 1), np.uint32)
         room = max(1, in_bag // min_leaf)
         feature = np.empty(2 * room, np.uint8)
@@ -98,8 +98,9 @@ def _check_training(features: NDArray[np.float32], target: NDArray[np.generic]) 
         raise InputError("A forest's training sample holds NaN or infinity. Remove those rows.")
 
 
-def _stable_order(column: NDArray[np.float32]) -> NDArray[np.intp]:
-    return np.argsort(column, kind="stable")
+def _stable_order(column: NDArray[np.float32]) -> NDArray[np.uint32]:
+    """As a stable argsort, but faster: each row's number rides in the low half of its key."""
+    return np.sort(sort_keys(column) | np.arange(len(column), dtype=np.uint64)).astype(np.uint32)
 
 
 def _describe_leaves(
@@ -210,7 +211,7 @@ def _grow(
                         and position - start >= min_leaf
                         and columns[column, row] < columns[column, lists[column, u64(position)]]
                     ):
-                        best, chosen, cut = gain / (left * right), np.int64(column), position
+                        best, chosen, cut = gain / (left * right), int(np.int64(column)), position
 
         if chosen < 0:
             feature[splits + leaves] = LEAF
@@ -230,17 +231,17 @@ def _grow(
 
         for position in range(start, stop):
             goes_left[lists[u64(chosen), u64(position)]] = position < cut
-        for other in range(width + 1):
+        # Children too small to split need only the target's list.
+        last_split = cut - start < 2 * min_leaf and stop - cut < 2 * min_leaf
+        for other in range(width * last_split, width + 1):
             if other == chosen:
                 continue
-            kept, spilt = start, 0
+            kept = start
             for position in range(start, stop):
                 row = lists[other, u64(position)]
-                side = goes_left[row]
                 lists[other, u64(kept)] = row
-                spill[u64(spilt)] = row
-                kept += side
-                spilt += 1 - side
-            for position in range(spilt):
+                spill[u64(position - kept)] = row
+                kept += goes_left[row]
+            for position in range(stop - cut):
                 lists[other, u64(cut + position)] = spill[position]
     return leaves
