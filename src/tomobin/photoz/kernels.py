@@ -11,6 +11,7 @@ There is no fast-math, so a loop's vector body and scalar tail round alike. LLVM
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from tomobin.photoz.kernels_simd import (
@@ -25,6 +26,7 @@ from tomobin.photoz.kernels_simd import (
 F = np.float32
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
+Bytes = int | np.int64
 
 ACTIVATIONS = ("selu", "relu")
 OUTPUTS = ("sigmoid", "softmax", "linear")
@@ -39,8 +41,8 @@ _SELU_DEPTH = F(1.7580993408473766)
 # Smaller numbers are flushed to zero before they turn denormal, which stalls some CPUs.
 _TINY = F(1e-15)
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-_part = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_kernel = njit(cache=True, nogil=True, error_model="numpy")
+_part = register_jitable(error_model="numpy")  # Compiled without a wrapper, which is quicker.
 
 
 def workspace(widths: Indices, columns: int) -> Floats:
@@ -73,7 +75,7 @@ def _exp(x: F) -> F:
 
 
 @_part
-def _multiply(a: int, a_row: int, a_step: int, b: Floats, c: Floats) -> None:
+def _multiply(a: np.int64, a_row: Bytes, a_step: Bytes, b: Floats, c: Floats) -> None:
     """c = a @ b, for the matrix at address `a` with strides (a_row, a_step) in bytes."""
     stride = b.strides[0]
     for column in range(0, stride, 4 * TILE_GALAXIES):

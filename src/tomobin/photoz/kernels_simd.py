@@ -9,6 +9,7 @@ Matrices are float32, given by address and strides in bytes, and nothing here ch
 A tile that overhangs a matrix repeats the last row, so no layer needs padding.
 """
 
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
@@ -27,11 +28,14 @@ _VECTOR = ir.VectorType(_FLOAT, LANES)
 _INDEX = ir.IntType(64)
 _LANE = ir.IntType(32)
 
+# numba's type hints count `typing` among the arguments that a kernel passes.
+_intrinsic: Callable[[Callable], Callable[..., Any]] = intrinsic
+
 _Operand = tuple[ir.Value, ir.Value, ir.Type]
 """A sequence of floats or of vectors: its address, its step in bytes and its type."""
 
 
-@intrinsic
+@_intrinsic
 def product_tile(
     typing: Any, a: Any, a_row: Any, a_step: Any, b: Any, c: Any, stride: Any, rows: Any, depth: Any
 ) -> tuple:
@@ -53,7 +57,7 @@ def product_tile(
     return types.void(*[types.int64] * 8), emit
 
 
-@intrinsic
+@_intrinsic
 def dot_tile(
     typing: Any, a: Any, b: Any, stride: Any, c: Any, c_row: Any, rows: Any, columns: Any
 ) -> tuple:
@@ -145,7 +149,7 @@ def _sum_lanes(builder: ir.IRBuilder, vectors: list[ir.Value]) -> list[ir.Value]
     return sums
 
 
-@intrinsic
+@_intrinsic
 def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> tuple:
     """a b + c in float32: one instruction where the CPU has it, and then in every loop alike."""
 

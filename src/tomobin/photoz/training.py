@@ -18,7 +18,11 @@ _CHUNK_ROWS = 336  # A batch passes through in chunks whose activations stay in 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The shape of an ensemble, and how to train it."""
+    """The shape of an ensemble, and how to train it.
+
+    The defaults are the paper's network and optimiser, with a shorter stopping rule. The paper's
+    own is `Recipe(patience=25, patience_steps=0, least_gain=0, averaging=0)`.
+    """
 
     hidden: tuple[int, ...] = (100, 200, 100, 50)
     members: int = 5
@@ -28,15 +32,19 @@ class Recipe:
     """With validation, the rate falls tenfold in this many steps."""
     batch: int = 1000
     """Each pass over the rows is cut into equal batches of at most this many."""
-    patience: int = 25
-    """Training stops after this many validation checks without a gain."""
+    patience: int = 4
+    """Training stops after this many passes without a gain in the validation loss."""
     max_steps: int = 10_000
     weight_decay: float = 0.0
     """Each step shrinks the weights, but not the biases, by this times the rate (AdamW)."""
     activation: str = "selu"
-    averaging: float = 0.0
-    least_gain: float = 0.0
-    check_steps: int = 10**9
+    patience_steps: int = 40
+    """The passes without a gain must also make up this many steps, which small samples need."""
+    least_gain: float = 0.002
+    """A gain is a fall in the validation loss by more than this share of it."""
+    averaging: float = 0.1
+    """Validation judges, and keeps, the weights' running mean over about this share of the steps
+    so far. The mean is free of Adam's jitter, so there is no lucky pass to wait for."""
 
     def __post_init__(self) -> None:
         if self.activation not in kernels.ACTIVATIONS:
@@ -45,7 +53,7 @@ class Recipe:
         for name in ("members", "rate", "decay_steps", "batch", "patience", "max_steps"):
             if not 0 < getattr(self, name) < np.inf:
                 raise InputError(f"A network's {name} must be above 0, not {getattr(self, name)}.")
-        for name in ("weight_decay", "averaging", "least_gain"):
+        for name in ("weight_decay", "patience_steps", "least_gain", "averaging"):
             if not 0 <= getattr(self, name) < np.inf:
                 raise InputError(
                     f"A network's {name} must be 0 or more, not {getattr(self, name)}."
@@ -178,19 +186,21 @@ def _fit_member(
         return parameters
 
     rates = recipe.rate * 0.1 ** (steps / recipe.decay_steps)
-    between_checks = min(-(-len(train.inputs) // recipe.batch), recipe.check_steps)
-    best_loss, waited = np.inf, 0
+    steps_per_pass = -(-len(train.inputs) // recipe.batch)
+    patience = max(recipe.patience * steps_per_pass, recipe.patience_steps)
+    best_loss, loss_to_beat, last_gain = np.inf, np.inf, 0
     for step, parameters in enumerate(_descend(train, output, recipe, rates, rng), start=1):
         if step == 1:
             best, average = parameters.copy(), parameters.copy()
         average += (parameters - average) / np.float32(1 + recipe.averaging * (step - 1))
-        if step % between_checks and step < recipe.max_steps:
+        if step % steps_per_pass and step < recipe.max_steps:
             continue
         loss = _loss(average, valid, output, recipe)
-        waited = 0 if loss < best_loss * (1 - recipe.least_gain) else waited + 1
         if loss < best_loss:
             best, best_loss = average.copy(), loss
-        if waited >= recipe.patience:
+        if loss < loss_to_beat:
+            loss_to_beat, last_gain = loss * (1 - recipe.least_gain), step
+        if step - last_gain >= patience:
             break
     return best
 
@@ -229,7 +239,7 @@ def _descend(
 
 
 def _first_parameters(widths: Indices, rng: np.random.Generator) -> Floats:
-    """LeCun's normal weights, as SELU needs; a tenth of that in the last layer, for a calm start."""
+    """LeCun's normal weights, as SELU needs; a tenth of that in the last layer, to start calm."""
     shapes = list(pairwise(widths.tolist()))
     weights = [rng.standard_normal((1, n, m), np.float32) / n**0.5 for n, m in shapes]
     weights[-1] /= 10
@@ -245,8 +255,9 @@ def _loss(parameters: Floats, rows: _Rows, output: str, recipe: Recipe) -> float
     kernels.forward(parameters, *form, rows.inputs, units, predicted)
     if output == "linear":
         losses = (predicted - targets) ** 2
-    else:
+    elif output == "softmax":
         losses = -targets * np.log(predicted)
-    if output == "sigmoid":
-        losses -= (1 - targets) * np.log(np.maximum(1 - predicted, np.finfo(np.float32).epsneg))
+    else:
+        complement = np.maximum(1 - predicted, np.finfo(np.float32).epsneg)
+        losses = -targets * np.log(predicted) - (1 - targets) * np.log(complement)
     return float(np.mean(losses.sum(axis=1) * rows.weights, dtype=np.float64))
