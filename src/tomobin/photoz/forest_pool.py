@@ -53,8 +53,8 @@ def spread(
         for bit in range(_LEVEL_BITS):
             step = 1 << (_LEVEL_BITS - 1 - bit)
             below_low, below_high = _count_below(levels, low + step, high + step)
-            low += step * (below_low <= tail)
-            high += step * (below_high < len(levels) - tail)
+            low += step * int(below_low <= tail)
+            high += step * int(below_high < len(levels) - tail)
         sigma = 0.5 * (high - low) * z_step
         z_phot = np.float64(out[row, 0])
         reach = (sigma if np.isnan(conf_width) else conf_width) * (1.0 + z_phot)
