@@ -10,7 +10,7 @@ import numpy as np
 import pyccl
 from scipy.interpolate import CubicSpline
 
-from tomobin.forecast.halofit import halofit, nonlinear_scale
+from tomobin.forecast.halofit import NonlinearScale, halofit
 from tomobin.forecast.nz import Array
 from tomobin.forecast.survey import Cosmology, Halofit
 
@@ -19,7 +19,7 @@ _Z_LAST_SCATTERING = (
     1020.0  # the drag epoch; dark energy is too small there for its value to matter
 )
 _Z_EARLY = 99.0  # growth is proportional to a here
-_K_H_MPC = np.geomspace(1e-5, 1e4, 2048)
+_K_H_MPC = np.geomspace(1e-5, 1e5, 2304)
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
 
 
@@ -60,21 +60,31 @@ def early_growth(cosmology: Cosmology, z: Array) -> Array:
     return growth(cosmology, z) / growth(cosmology, np.array(_Z_EARLY)) / (1 + _Z_EARLY)
 
 
-def matter_power(cosmology: Cosmology, convention: Halofit, k_h_mpc: Array, z: Array) -> Array:
-    """Non-linear power in (Mpc/h)^3 at `k_h_mpc` (..., n_z) and `z` (n_z,)."""
+def matter_power(
+    cosmology: Cosmology, k_h_mpc: Array, z: Array, *, convention: Halofit, fiducial: Cosmology
+) -> Array:
+    """Non-linear power in (Mpc/h)^3 at `k_h_mpc` (..., n_z) and `z` (n_z,).
+
+    The Challenge's convention holds only for a `cosmology` at or near `fiducial`.
+    """
     c = cosmology
-    ln_delta2, scale = _linear_shape(c.Omega_m, c.Omega_b, c.h, c.n_s)
-    amplitude = c.sigma8 * growth(c, z)
-    if convention == "w-of-a" or c.wa == 0:
-        w = c.w0 + c.wa * z / (1 + z)
-        expansion = expansion_rate(c, z)
+    ln_delta2, finder, amplitude = _linear(c, z)
+    if convention == "challenge":
+        _, fiducial_finder, fiducial_amplitude = _linear(fiducial, z)
+        scale = finder.by_secant(amplitude, fiducial_finder.exact(fiducial_amplitude)[0])
+        w, expansion = c.w0 + c.wa * z / (1 + z), expansion_rate(c, z)
     else:
-        w = _distance_matched_w(c, z)
+        scale = finder.exact(amplitude)
+        w = _distance_matched_w(c, z) if c.wa else np.full_like(z, c.w0)
         expansion = _expansion(z, c.Omega_m, w, 0.0)
     linear = amplitude**2 * np.exp(ln_delta2(np.log(k_h_mpc)))
-    omega_m = c.Omega_m * (1 + z) ** 3 / expansion**2
-    delta2 = halofit(k_h_mpc, linear, scale(np.log(amplitude)), omega_m, w)
+    delta2 = halofit(k_h_mpc, linear, scale, c.Omega_m * (1 + z) ** 3 / expansion**2, w)
     return 2 * np.pi**2 * delta2 / k_h_mpc**3
+
+
+def _linear(c: Cosmology, z: Array) -> tuple[CubicSpline, NonlinearScale, Array]:
+    """The shape of the linear power, and its amplitude sigma8 D(z)."""
+    return *_linear_shape(c.Omega_m, c.Omega_b, c.h, c.n_s), c.sigma8 * growth(c, z)
 
 
 def _distance_matched_w(c: Cosmology, z: Array) -> Array:
@@ -120,9 +130,9 @@ def _ln_growth(omega_m: float, w0: float, wa: float) -> CubicSpline:
 @lru_cache(maxsize=128)
 def _linear_shape(
     omega_m: float, omega_b: float, h: float, n_s: float
-) -> tuple[CubicSpline, CubicSpline]:
+) -> tuple[CubicSpline, NonlinearScale]:
     """Today's ln Delta^2 against ln k for sigma8 = 1, and its non-linear scale."""
     k = _K_H_MPC
     power = _ccl(omega_m, omega_b, h, n_s, -1.0, 0.0).linear_matter_power(k * h, 1.0)
     delta2 = power * (k * h) ** 3 / (2 * np.pi**2)
-    return CubicSpline(np.log(k), np.log(delta2)), nonlinear_scale(k[::4], delta2[::4])
+    return CubicSpline(np.log(k), np.log(delta2)), NonlinearScale(k[::4], delta2[::4])

@@ -14,9 +14,15 @@ _BEHIND_TAPER = 0.2  # half-width in ln(ratio)
 _LEAST_WEIGHT = 1e-12
 
 
-def bands(spectra: Spectra, farthest_mpc_h: float) -> tuple[Array, Array]:
-    """Geometric centres and widths of the bands, without those that no spectrum can reach."""
-    edges = np.geomspace(spectra.ell_min, spectra.ell_max, spectra.ell_bands + 1)
+def bands(spectra: Spectra, farthest_mpc_h: float, *, per_e_fold: int) -> tuple[Array, Array]:
+    """Geometric centres and widths of the bands, without those that no spectrum can reach.
+
+    With no scale cut the bands only serve an integral over ell, so `per_e_fold` of them suffice.
+    """
+    count = spectra.ell_bands
+    if spectra.k_max_h_mpc == spectra.shear_ell_max == math.inf:
+        count = min(count, math.ceil(per_e_fold * math.log(spectra.ell_max / spectra.ell_min)))
+    edges = np.geomspace(spectra.ell_min, spectra.ell_max, count + 1)
     ell = np.sqrt(edges[1:] * edges[:-1])
     lens_reach = spectra.k_max_h_mpc * farthest_mpc_h * edges[1] / edges[0]
     kept = ell <= max(spectra.shear_ell_max, lens_reach, ell[0])

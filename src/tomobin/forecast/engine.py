@@ -9,14 +9,19 @@ from numpy.typing import ArrayLike
 
 from tomobin.errors import InputError, suggest
 from tomobin.forecast import cosmology
-from tomobin.forecast.analysis import Analysis, Model
+from tomobin.forecast.analysis import Analysis, filled
 from tomobin.forecast.constraints import DARK_ENERGY, STRUCTURE, SingularFisherError, marginalise
+from tomobin.forecast.model import Model
 from tomobin.forecast.nz import N_CELLS, Array
-from tomobin.forecast.survey import METRICS, Survey
+from tomobin.forecast.survey import METRICS, Nuisances, Spectra, Survey
 
 __all__ = ["MAX_BINS", "Forecast", "ParameterBias", "SingularFisherError"]
 
 MAX_BINS = 64
+# Bands per e-fold of ell. Scores that draw on the baryon wiggles need the finer ones.
+_COARSE, _FINE = 4, 16
+_SMOOTH_METRICS = ("SNR_ww", "SNR_gg", "SNR_3x2", "FOM_DETF_3x2")
+_PLAIN = (Nuisances(), Spectra())  # the settings under which those metrics are smooth in ell
 
 
 @dataclass(frozen=True)
@@ -38,18 +43,20 @@ class Forecast:
 
     def __init__(self, survey: Survey, *, subcells: int = 1, step_scale: float = 1.0) -> None:
         self.survey = survey
-        self._model = Model(survey, subcells=subcells, step_scale=step_scale)
+        self._subcells, self._step_scale = subcells, step_scale
+        self._models: dict[int, Model] = {}
 
     def scores(self, nz: ArrayLike, metrics: Iterable[str] = METRICS) -> dict[str, float]:
         """The scores named in `metrics`, under the Challenge's keys."""
-        wanted = {metric: _parse(metric) for metric in metrics}
-        nz = _checked(nz)
-        probes = {probe for _, probe in wanted.values()}
-        analyses = {probe: Analysis(self._model, nz, probe) for probe in probes}
-        return {
-            metric: self._evaluate(analyses[probe], kind)[0]
-            for metric, (kind, probe) in wanted.items()
-        }
+        nz, scores = _checked(nz), {}
+        analyses: dict[tuple[Model, str], Analysis] = {}
+        for metric in metrics:
+            kind, probe = _parse(metric)
+            model = self._model(metric)
+            if (model, probe) not in analyses:
+                analyses[model, probe] = Analysis(model, nz, probe)
+            scores[metric] = self._evaluate(analyses[model, probe], kind)[0]
+        return scores
 
     def score(self, nz: ArrayLike, metric: str) -> float:
         """One score."""
@@ -58,13 +65,13 @@ class Forecast:
     def score_and_gradient(self, nz: ArrayLike, metric: str) -> tuple[float, Array]:
         """One score, and its derivative by every element of `nz`; that of an empty bin is 0."""
         kind, probe = _parse(metric)
-        analysis = Analysis(self._model, _checked(nz), probe)
+        analysis = Analysis(self._model(metric), _checked(nz), probe)
         score, directions = self._evaluate(analysis, kind)
         return score, analysis.gradient(directions)
 
     def dark_energy_covariance(self, nz: ArrayLike) -> Array:
         """The marginalised covariance of (w0, wa) from the 3x2pt analysis: (2, 2)."""
-        analysis = Analysis(self._model, _checked(nz), "3x2")
+        analysis = Analysis(self._model("FOM_DETF_3x2"), _checked(nz), "3x2")
         return marginalise(analysis.fisher, analysis.priors, DARK_ENERGY)[0]
 
     def parameter_bias(self, nz_true: ArrayLike, nz_assumed: ArrayLike) -> ParameterBias:
@@ -76,9 +83,9 @@ class Forecast:
         true, assumed = _checked(nz_true), _checked(nz_assumed)
         if true.shape != assumed.shape:
             raise InputError(f"The true n(z) has {len(true)} bins and the assumed {len(assumed)}.")
-        both = (self._model.filled(true) & self._model.filled(assumed))[:, None]
-        analysis = Analysis(self._model, assumed * both, "3x2")
-        pull = analysis.pull_of(Analysis(self._model, true * both, "3x2").signal - analysis.signal)
+        both = (filled(true) & filled(assumed))[:, None]
+        analysis, truth = (Analysis(self._model(), nz * both, "3x2") for nz in (assumed, true))
+        pull = analysis.pull_of(truth.signal - analysis.signal)
         covariance, response = marginalise(analysis.fisher, analysis.priors, DARK_ENERGY)
         shift = pull @ response
         return ParameterBias(float(shift[0]), float(shift[1]), _mahalanobis(shift, covariance))
@@ -89,7 +96,7 @@ class Forecast:
         It is inf for a bin that is empty or that enters no spectrum.
         """
         nz = _checked(nz)
-        analysis = Analysis(self._model, nz, "3x2", with_shifts=True)
+        analysis = Analysis(self._model(), nz, "3x2", with_shifts=True)
         covariance, response = marginalise(analysis.fisher, analysis.priors, DARK_ENERGY)
         shifts = dict(zip(analysis.priors, analysis.fisher @ response, strict=True))
         per_unit = [
@@ -103,15 +110,30 @@ class Forecast:
 
         The tracers are the non-empty lens bins, then the source bins.
         """
-        analysis = Analysis(self._model, _checked(nz), "3x2")
+        model = self._model()
+        analysis = Analysis(model, _checked(nz), "3x2")
         factor = np.ones(analysis.signal.shape[:2])
-        factor[:, analysis.n_lenses :] = self._model.shear_factor[:, None]
-        return self._model.ell.copy(), analysis.signal * factor[:, :, None] * factor[:, None, :]
+        factor[:, analysis.n_lenses :] = model.shear_factor[:, None]
+        return model.ell.copy(), analysis.signal * factor[:, :, None] * factor[:, None, :]
 
     def comoving_distance(self, z: ArrayLike) -> Array:
         """Comoving distance in Mpc, in the survey's fiducial cosmology."""
         fiducial = self.survey.cosmology
         return cosmology.comoving_distance(fiducial, np.asarray(z, dtype=np.float64)) / fiducial.h
+
+    def _model(self, metric: str | None = None) -> Model:
+        """The model with bands fine enough for `metric`, or for anything; built on first use."""
+        survey = self.survey
+        smooth = metric in _SMOOTH_METRICS and (survey.nuisances, survey.spectra) == _PLAIN
+        resolution = _COARSE if smooth else _FINE
+        if resolution not in self._models:
+            self._models[resolution] = Model(
+                survey,
+                bands_per_e_fold=resolution,
+                subcells=self._subcells,
+                step_scale=self._step_scale,
+            )
+        return self._models[resolution]
 
     def _evaluate(self, analysis: Analysis, kind: str) -> tuple[float, Array | None]:
         """A score, and for a figure of merit the U for which d(score) = tr(U' dF U)."""
@@ -138,8 +160,8 @@ def _checked(nz: ArrayLike) -> Array:
         raise InputError(f"n(z) has shape {nz.shape}. It must be (n_bins, {N_CELLS}).")
     if not (np.isfinite(nz).all() and nz.min(initial=0.0) >= -1e-9 * nz.max(initial=0.0)):
         raise InputError("n(z) holds negative or non-finite values. Check the galaxies' weights.")
-    if (filled := int(nz.any(axis=1).sum())) > MAX_BINS:
-        raise InputError(f"There are {filled} bins. A forecast takes at most {MAX_BINS}.")
+    if (count := int(filled(nz).sum())) > MAX_BINS:
+        raise InputError(f"There are {count} bins. A forecast takes at most {MAX_BINS}.")
     return np.maximum(nz, 0.0)  # differences of cumulative sums leave rounding errors below 0
 
 

@@ -5,28 +5,52 @@ from scipy.interpolate import CubicSpline
 
 from tomobin.forecast.nz import Array
 
+_LN_R_MIN = np.log(1e-4)
+_CHALLENGE_LN_R_STEP = np.log(1e5) / 255  # 256 radii from 1e-4 to 10 Mpc/h
 
-def nonlinear_scale(k: Array, delta2_linear: Array) -> CubicSpline:
-    """(ln R, n_eff, curvature) as a function of ln D, where D sigma(R) = 1.
 
-    sigma^2(R) = integral of Delta^2(k) exp(-k^2 R^2) dln k, for the linear Delta^2 of today on
-    the logarithmic grid `k`. R is in the inverse units of `k`.
+class NonlinearScale:
+    """Finds R with A sigma(R) = 1, for linear power of one shape and any amplitude A.
+
+    sigma^2(R) = integral of Delta^2(k) exp(-k^2 R^2) dln k, with `k` on a logarithmic grid.
+    Both methods return (ln R, n_eff, curvature), each shaped like `amplitude`.
     """
-    ln_r = np.linspace(np.log(1e-3), np.log(30.0), 80)
-    y2 = np.outer(np.exp(ln_r), k) ** 2
-    weighted = np.exp(-np.minimum(y2, 100.0)) * delta2_linear * np.log(k[1] / k[0])
-    sigma2 = weighted.sum(axis=1)
-    slope = (2 * y2 * weighted).sum(axis=1) / sigma2
-    curvature = slope**2 + (4 * y2 * (1 - y2) * weighted).sum(axis=1) / sigma2
-    return CubicSpline(-0.5 * np.log(sigma2), np.column_stack([ln_r, slope - 3, curvature]))
+
+    def __init__(self, k: Array, delta2_linear: Array) -> None:
+        ln_r = np.linspace(_LN_R_MIN, np.log(30.0), 100)
+        y2 = np.outer(np.exp(ln_r), k) ** 2
+        weighted = np.exp(-np.minimum(y2, 100.0)) * delta2_linear * np.log(k[1] / k[0])
+        moments = np.array([(f * weighted).sum(axis=1) for f in (1, 2 * y2, 4 * y2 * (1 - y2))])
+        self._moments = CubicSpline(ln_r, moments, axis=1)
+        self._root = CubicSpline(-0.5 * np.log(moments[0]), ln_r)
+
+    def exact(self, amplitude: Array) -> Array:
+        """At the root itself."""
+        return self._at(self._root(np.log(amplitude)), amplitude)
+
+    def by_secant(self, amplitude: Array, fiducial_ln_r: Array) -> Array:
+        """At the root as the Challenge's code (jax-cosmo) finds it, near the fiducial one.
+
+        That code follows the secant of sigma^2 from the nearest radius of its grid to the next
+        smaller one, so R responds to every parameter about 3% too weakly. The power hardly
+        changes, but figures of merit from clustering or shear alone move by up to 8%.
+        """
+        step = _CHALLENGE_LN_R_STEP
+        node = _LN_R_MIN + step * np.round((fiducial_ln_r - _LN_R_MIN) / step)
+        here, smaller = amplitude**2 * self._moments([node, node - step])[0]
+        return self._at(node - step * (1 - here) / (smaller - here), amplitude)
+
+    def _at(self, ln_r: Array, amplitude: Array) -> Array:
+        _, first, second = amplitude**2 * self._moments(ln_r)
+        return np.array([ln_r, first - 3, first**2 + second])
 
 
 def halofit(k: Array, delta2_linear: Array, scale: Array, omega_m: Array, w: Array) -> Array:
     """Non-linear Delta^2 = k^3 P / 2 pi^2 in a flat universe, with redshift on the last axis.
 
-    `scale` is (n_z, 3) from `nonlinear_scale`; `omega_m` and `w` are their values at each redshift.
+    `scale` is (3, n_z) from `NonlinearScale`; `omega_m` and `w` are their values at each redshift.
     """
-    ln_r, n, c = scale.T
+    ln_r, n, c = scale
     dark = (1 - omega_m) * (1 + w)
     a_n = 10 ** (
         np.polyval([0.2250, 0.9903, 2.3706, 2.8553, 1.5222], n) - 0.6038 * c + 0.1749 * dark

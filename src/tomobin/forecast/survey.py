@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from tomobin.errors import InputError, suggest
 from tomobin.validation import validated
 
-Halofit = Literal["w-of-a", "distance-matched"]
+Halofit = Literal["challenge", "ccl"]
 HALOFITS: tuple[Halofit, ...] = get_args(Halofit)
 METRICS = tuple(
     f"{score}_{probe}" for score in ("SNR", "FOM", "FOM_DETF") for probe in ("ww", "gg", "3x2")
@@ -155,7 +155,7 @@ class Spectra(_Table):
     shear: Literal["all", "none"] = Field("all", description="Source-source spectra.")
     ell_min: float = Field(100.0, ge=2, le=1e5, description="Lower edge of the first band.")
     ell_max: float = Field(2000.0, ge=2, le=1e5, description="Upper edge of the last band.")
-    ell_bands: int = Field(16, ge=1, le=200, description="Number of logarithmic bands.")
+    ell_bands: int = Field(100, ge=1, le=200, description="Number of logarithmic bands.")
     shear_ell_max: float = Field(math.inf, ge=2, description="Largest multipole of shear spectra.")
     k_max_h_mpc: float = Field(
         math.inf, ge=1e-3, description="Spectra with a lens stop at ell = k_max chi; k in h/Mpc."
@@ -187,9 +187,9 @@ class Survey(_Table):
     )
     mag_limit: float = Field(math.inf, ge=10, description="Faintest i magnitude of a lens.")
     halofit: Halofit = Field(
-        "w-of-a",
-        description="The w in halofit: w(a), as in the Challenge, or the constant that gives the "
-        "same distance to last scattering, as in CCL.",
+        "challenge",
+        description="Whose halofit to follow: the Challenge's, with w(a), or CCL's, with the "
+        "constant w that gives the same distance to last scattering.",
     )
     normalisation: Literal["challenge", "srd"] = Field(
         "challenge", description="FoM = 1 / (6.17 pi sqrt(det)), or the SRD's 1 / sqrt(det)."
@@ -234,7 +234,7 @@ _LSST_Y1: dict[str, Any] = {
     "area_deg2": 12300,
     "density_arcmin2": 18,
     "mag_limit": 24.1,
-    "halofit": "distance-matched",
+    "halofit": "ccl",
     "normalisation": "srd",
     "cosmology": dict(Omega_m=0.3156, Omega_b=0.0492, h=0.6727, n_s=0.9645, sigma8=0.831),
     "priors": dict(

@@ -58,7 +58,8 @@ def tabulate(
 
     def limber(c: Cosmology) -> Array:
         distance = chi(c)
-        power = theory.matter_power(c, halofit, (np.array(ell)[:, None] + 0.5) / distance, z)
+        k = (np.array(ell)[:, None] + 0.5) / distance
+        power = theory.matter_power(c, k, z, convention=halofit, fiducial=fiducial)
         volume = theory.HUBBLE_DISTANCE * distance**2 * dz / theory.expansion_rate(c, z)
         return power * bias_change(c) ** 2 / volume
 
