@@ -213,6 +213,7 @@ def run_study(
         uses_size=catalog.size is not None,
         columns=settings.columns,
         photometry=photometry_counts(catalog),
+        nz={name: arrays[f"nz/{name}"] for name in rules},
     )
     resolved = settings.model_copy(update={"selection": inputs.selection_name})
     results = results.model_copy(update={"cautions": cautions(results)})
