@@ -27,9 +27,12 @@ from tomobin.catalogs.mock_model import BANDS, GalaxyModel, draw_galaxies, model
 
 POGSON = 2.5 / np.log(10)
 I_COLUMN = 1 + BANDS.index("i")
-COMPONENTS = {"cosmodc2": 160, "buzzard": 160}
+COMPONENTS = {"cosmodc2": 120, "buzzard": 400}
+STEPS = 60
 GAUSSIAN_BELOW_MAG_ERR = 0.25
 """Smaller errors guide the proposals. The exact likelihood then corrects them."""
+MAG_WEIGHT = 0.15
+"""The weight of i beside the colours, in the first guess."""
 PRIOR_ROWS = 1.0
 """The weight, in galaxies, that pulls each covariance towards the typical one."""
 
@@ -169,7 +172,7 @@ def first_guess(rows: Rows, components: int, seed: int) -> GalaxyModel:
     values = rows.values
     colours = -np.diff(values[:, 1:], axis=1)
     colours[:, 0] *= 0.3  # u-g is the noisiest
-    space = np.column_stack([6 * np.log1p(rows.z_true), 0.15 * values[:, I_COLUMN], colours])
+    space = np.column_stack([6 * np.log1p(rows.z_true), MAG_WEIGHT * values[:, I_COLUMN], colours])
     labels = KMeans(components, n_init=1, max_iter=15, random_state=seed).fit_predict(space)
     centres = np.array([values[labels == k].mean(axis=0) for k in range(components)])
     model = GalaxyModel(
@@ -201,7 +204,10 @@ def fit(rows: Rows, *, components: int, steps: int, seed: int) -> GalaxyModel:
 
 
 def log_likelihood(model: GalaxyModel, rows: Rows, *, seed: int) -> float:
-    """The mean over `rows`, up to a constant that does not depend on the model."""
+    """The mean over `rows`, up to a constant that does not depend on the model.
+
+    For noisy rows it is a Monte Carlo estimate, which a few wild rows can move by 0.2.
+    """
     rng = np.random.default_rng(seed)
     z_true, mag = draw_galaxies(model, 400_000, rng=rng)
     inside = np.mean((z_true <= model.z_max) & (mag[I_COLUMN - 1] <= model.mag_i_max))
@@ -228,7 +234,7 @@ def main() -> None:
     parser.add_argument("source", type=Path, help="the folder with buzzard_60k.parquet")
     parser.add_argument("like", choices=COMPONENTS)
     parser.add_argument("--components", type=int)
-    parser.add_argument("--steps", type=int, default=150)
+    parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--out", type=Path, help="default: the bundled model")
     args = parser.parse_args()
 
