@@ -39,6 +39,12 @@ def read(tmp_path, content):
         HEADER + ",mag,mag,mag,\n" + ROWS,
         "Galaxies of field 3, run 2,,,\n\n" + CLEAN,
         ("Données\n" + CLEAN).encode("latin-1"),
+        CLEAN.replace("\n", ',"a, ""b""\nc"\n').replace(',"a, ""b""\nc"', ",note", 1),
+        CLEAN.replace("\n", ",NGC 300\n").replace("NGC 300", "name", 1).replace(",", "\t"),
+        "id\tg r i redshift\n" + "".join(r.replace("  ", "\t", 1) for r in SPACED.splitlines(True)),
+        ("name,note," + HEADER + "".join(f"M 31,,{row}\n" for row in ROWS.split())).replace(
+            ",", "\t"
+        ),
         "#Table1\n" + CLEAN,
         "# some words on this table\n# id g r i redshift\n" + SPACED,
         "id g r i redshift\n-- -- -- -- --\n" + SPACED.replace(".", ","),
@@ -64,6 +70,8 @@ def test_every_spelling_gives_the_clean_result(tmp_path, content):
         (CLEAN.replace(",", ";").replace("25.5", "25,5"), "'25,5' on line 3"),
         (CLEAN.replace(",", ";").replace(".", ",").replace("25,5", "1.234"), "'1.234' on line 3"),
         (CLEAN.replace("25.5", "25,5"), "Line 3 of a.csv has 6 values for 5 columns"),
+        (CLEAN.replace("1.25", '"1.25'), "Line 3 of a.csv opens a quote"),
+        (HEADER + LONG + '7,"1,024.5",2,3,4\n', "'1,024.5' on line 40,002"),
         (CLEAN + "Total,149,47.5,68.5,2.5\n", "Line 5 of a.csv is a total"),
         ("mag_g,mag_r,mag_i,mag_i\n21,22,23,24\n", "several columns for band i"),
         (HEADER + LONG + "7,24.5,2", "Line 40,002 .* truncated"),
@@ -77,8 +85,8 @@ def test_the_message_names_the_cause(tmp_path, content, message):
 
 def test_rare_bad_lines_keep_their_place_and_are_set_aside(tmp_path):
     rows = LONG.replace("\n777,24.5", "\n777,***").replace("\n39000,24.5,", "\n39000,")
-    catalog = read(tmp_path, HEADER + rows)
-    assert np.flatnonzero(~catalog.usable).tolist() == [777, 39_000]
+    catalog = read(tmp_path, HEADER + rows.replace("\n900,24.5,23.25,22.0,0.5", "\nx,x,x,x,x"))
+    assert np.flatnonzero(~catalog.usable).tolist() == [777, 900, 39_000]
     assert_array_equal(catalog.ids[catalog.usable], np.flatnonzero(catalog.usable))
 
 

@@ -51,7 +51,7 @@ def clean(
     mags, errors, observed = zip(
         *(_magnitudes(table, batch, each, ebv) for each in measurements), strict=True
     )
-    anywhere = reduce(np.logical_or, observed)
+    anywhere: Mask = reduce(np.logical_or, observed)
     faults["no measurement in any band"] = ~anywhere
     for each, seen in zip(measurements, observed, strict=True):
         faults[f"no measurement in {each.band}"] = ~seen

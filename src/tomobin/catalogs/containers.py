@@ -1,5 +1,6 @@
 """Parquet files, HDF5 files and tables in memory, each opened as a Table."""
 
+import csv
 import gzip
 import zlib
 from collections import Counter
@@ -44,7 +45,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
-    except (OSError, ValueError, KeyError, EOFError, RuntimeError, zlib.error) as error:
+    except (OSError, ValueError, KeyError, EOFError, RuntimeError, zlib.error, csv.Error) as error:
         cause = " ".join(str(error).split())[:160]
         raise InputError(
             f"{path} cannot be read as {kind}: it is truncated or corrupt ({cause}). "
@@ -131,10 +132,10 @@ def open_hdf5(path: Path, *, group: str | None) -> Table:
     found: dict[str, dict[str, int]] = {}
 
     def visit(name: str, node: Any) -> None:
-        if not isinstance(node, h5py.Group):
+        if not (isinstance(name, str) and isinstance(node, h5py.Group)):
             return
         for column, child in node.items():
-            if not isinstance(child, h5py.Dataset) or child.ndim != 1:
+            if not (isinstance(column, str) and isinstance(child, h5py.Dataset)) or child.ndim != 1:
                 continue
             if child.dtype.names:
                 found[f"{name}/{column}".lstrip("/")] = dict.fromkeys(child.dtype.names, len(child))

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from tomobin.catalogs.bands import BANDS, MIN_BANDS, blue_to_red
 
@@ -43,51 +44,51 @@ class Family:
     columns: dict[str, list[str]]
     """Band, blue to red, to its columns: several if they differ only in letter case."""
 
-    @property
+    @cached_property
     def _plain(self) -> str:
         bare = _DEREDDENED.sub("_", self.template.lower())
         return bare.strip("_") if is_dereddened(self.template) else bare
 
-    @property
+    @cached_property
     def is_flux(self) -> bool:
         return "flux" in self._plain
 
-    @property
+    @cached_property
     def is_error(self) -> bool:
         return bool(_ERROR.search(self._plain))
 
-    @property
+    @cached_property
     def is_measurement(self) -> bool:
         return not self.is_error and not _NO_MEASUREMENT.search(self.template.lower())
 
-    @property
+    @cached_property
     def is_labelled(self) -> bool:
         """Whether the name alone says that these are magnitudes or fluxes."""
         return self._tier != _UNLABELLED
 
-    @property
+    @cached_property
     def is_standard(self) -> bool:
         """Whether a known survey names its photometry so."""
         return self.template.lower() in _CONVENTIONS and self.template != "{band}"
 
-    @property
+    @cached_property
     def convention(self) -> str:
         if self.template.lower() == "dered_{band}":
             return "SDSS"
         return _CONVENTIONS.get(self._plain, (f"columns {self.template}",))[0]
 
-    @property
+    @cached_property
     def subject(self) -> str:
         """What is measured: the same for a family and for its errors."""
         return re.sub(r"\{band\}|mag|[^a-z0-9]", "", _ERROR.sub("", self._plain))
 
-    @property
+    @cached_property
     def rank(self) -> tuple[bool, bool, int]:
         """Lower is better for galaxy colours: observed, not point-source, dereddened, known."""
         unfit = bool(re.search(r"psf|true|fib(?:er|re)", self._plain)) or not self.is_labelled
         return unfit, not is_dereddened(self.template), self._tier
 
-    @property
+    @cached_property
     def _tier(self) -> int:
         if self._plain in _CONVENTIONS:
             return _CONVENTIONS[self._plain][1]

@@ -90,6 +90,8 @@ def choose_photometry(table: Table, columns: ColumnMap) -> Photometry:
         if column != total.column:
             band = "i" if columns.mag_i else total.band
             total = Measurement(band, column, None, zero_point, is_dereddened(column))
+    if "gaap" in total.column.lower():
+        notes.append("The i magnitude is an aperture's. Set columns.mag_i to a total one, if any.")
     if total.band != "i":
         notes.append(f"There is no i band, so {total.band} stands in for the i magnitude.")
     return Photometry(convention, measurements, total, tuple(notes))

@@ -1,9 +1,11 @@
 """CSV, TSV and white-space tables, streamed in blocks and parsed by Arrow's string kernels."""
 
+import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import reduce
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -19,22 +21,24 @@ from tomobin.catalogs.text_header import (
     NULL_WORDS,
     TextLayout,
     detect_text_layout,
-    split_line,
+    quoted_rows,
 )
 from tomobin.errors import InputError
 
 _BLOCK_CHARS = 1 << 22
 _HEAD_CHARS = 1 << 19
+_MOST_LINES_IN_CELL = 20
 _TOLERATED = 0.001
 """The share of a block's rows that may be unreadable. More is a fault of the format."""
 _TOTAL = r'(?i)^[\s,;|"]*((grand |sub)?totals?|sum|mean|average):?[\s,;|"]'
+_GROUPED = r"^[-+]?\d{1,3}([,.'\pZ]\d{3})+([.,]\d+)?$"
 _FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 
 
 def open_text(path: Path) -> Table:
     with _opened(path) as stream:
         head = _next_block(stream, _HEAD_CHARS)
-    layout = detect_text_layout(head.split("\n"), name=path.name)
+        layout = detect_text_layout(head.split("\n"), name=path.name)
 
     def batches(columns: Sequence[str], batch_rows: int, id_column: str | None) -> Iterator[Batch]:
         with _opened(path) as stream:
@@ -45,15 +49,7 @@ def open_text(path: Path) -> Table:
             text = _next_block(stream, _HEAD_CHARS)
             while text:
                 cells, starts, lines = _rows(text, first_line, layout, path.name)
-                block = {}
-                for column in columns:
-                    index = layout.names.index(column)
-                    strings = pc.utf8_trim_whitespace(cells.take(_indices(starts, index)))
-                    block[column] = (
-                        _identifiers(strings, [row[index] for row in layout.sample])
-                        if column == id_column
-                        else _floats(strings, lines, layout, f"{column!r} of {path.name}")
-                    )
+                block = _parse(cells, starts, lines, layout, columns, id_column, path.name)
                 for start in range(0, len(starts), batch_rows):
                     yield {name: block[name][start : start + batch_rows] for name in columns}
                 first_line += text.count("\n")
@@ -72,8 +68,38 @@ def _opened(path: Path) -> Iterator[TextIO]:
 
 
 def _next_block(stream: TextIO, chars: int) -> str:
-    """Whole lines."""
-    return stream.read(chars) + stream.readline(_BLOCK_CHARS)
+    """Whole lines, which do not end within a quoted cell."""
+    text = stream.read(chars) + stream.readline(_BLOCK_CHARS)
+    for _ in range(_MOST_LINES_IN_CELL):
+        if '"' not in text or text.count('"') % 2 == 0:
+            break
+        text += stream.readline(_BLOCK_CHARS)
+    return text
+
+
+def _parse(
+    cells: pa.Array,
+    starts: NDArray[np.int64],
+    lines: NDArray[np.int64],
+    layout: TextLayout,
+    columns: Sequence[str],
+    id_column: str | None,
+    name: str,
+) -> Batch:
+    strings = {
+        column: pc.utf8_trim_whitespace(cells.take(_indices(starts, layout.names.index(column))))
+        for column in columns
+    }
+    block = {
+        column: _floats(strings[column], lines, layout, f"{column!r} of {name}")
+        for column in columns
+        if column != id_column
+    }
+    if id_column:
+        sample = [row[layout.names.index(id_column)] for row in layout.sample]
+        garbled = reduce(pc.and_, (values.is_null() for values in block.values()))
+        block[id_column] = _identifiers(strings[id_column], sample, garbled)
+    return block
 
 
 def _rows(
@@ -92,8 +118,8 @@ def _rows(
             f"Line {numbers[totals[0]]:,} of {name} is a total, not a galaxy. Delete it."
         )
     if '"' in text:
-        split = [split_line(line, layout.delimiter) for line in lines.to_pylist()]
-        rows = pa.array(split, pa.list_(pa.string()))
+        rows, firsts = _split_quoted(lines.to_pylist(), numbers, layout.delimiter, name)
+        numbers = numbers[firsts]
     elif layout.delimiter:
         rows = pc.split_pattern(lines, layout.delimiter)
     else:
@@ -106,11 +132,32 @@ def _rows(
         row = -1 if cut_short else int(np.argmax(ragged))
         raise InputError(
             f"Line {numbers[row]:,} of {name} has {widths[row]} values for {len(layout.names)} "
-            f"columns: {lines[row].as_py()[:60]!r}. "
+            f"columns: {' '.join(rows[row].as_py())[:60]!r}. "
             + ("The file may be truncated. " if cut_short else "")
             + "Correct or delete the line, or start it with #."
         )
     return rows.values, np.where(ragged, -1, offsets[:-1]), numbers
+
+
+def _split_quoted(
+    lines: list[str], numbers: NDArray[np.int64], delimiter: str | None, name: str
+) -> tuple[pa.Array, list[int]]:
+    """Each row's cells, and the index of its first line: a quoted cell may span lines."""
+    reader = quoted_rows([*lines, ""], delimiter)
+    rows: list[list[str]] = []
+    firsts = [0]
+    with suppress(csv.Error):
+        for row in reader:
+            if not row:
+                return pa.array(rows, pa.list_(pa.string())), firsts[:-1]
+            if reader.line_num > min(len(lines), firsts[-1] + _MOST_LINES_IN_CELL):
+                break
+            rows.append(row)
+            firsts.append(reader.line_num)
+    raise InputError(
+        f"Line {numbers[firsts[-1]]:,} of {name} opens a quote that is not closed. "
+        "Close or delete it."
+    )
 
 
 def _too_many(bad: NDArray[np.bool_]) -> bool:
@@ -143,8 +190,12 @@ def _floats(strings: pa.Array, lines: NDArray[np.int64], layout: TextLayout, whe
     readable = pc.match_substring_regex(spelled, _FLOAT)
     known = pc.or_(readable, pc.match_substring_regex(strings, NULL_WORDS))
     unreadable = np.ma.filled(from_arrow(known), 1) == 0
-    if _too_many(unreadable):
-        row = int(np.argmax(unreadable))
+    # Grouped thousands strike only the brightest rows, so even one is a fault of the format.
+    grouped = unreadable & (
+        np.ma.filled(from_arrow(pc.match_substring_regex(strings, _GROUPED)), 0) == 1
+    )
+    if grouped.any() or _too_many(unreadable):
+        row = int(np.argmax(grouped if grouped.any() else unreadable))
         example = "1234,5" if layout.decimal_comma else "1234.5"
         raise InputError(
             f"Column {where} holds {strings[row].as_py()[:40]!r} on line {lines[row]:,}, which is "
@@ -153,8 +204,11 @@ def _floats(strings: pa.Array, lines: NDArray[np.int64], layout: TextLayout, whe
     return pc.if_else(readable, spelled, pa.nulls(len(spelled), pa.string())).cast(pa.float64())
 
 
-def _identifiers(strings: pa.Array, sample: Sequence[str]) -> pa.Array:
-    """Integers if the first rows hold plain ones that fit 64 bits, and otherwise text."""
+def _identifiers(strings: pa.Array, sample: Sequence[str], garbled: pa.Array) -> pa.Array:
+    """Integers if the first rows hold plain ones that fit 64 bits, and otherwise text.
+
+    A `garbled` row has no numbers at all, and is not expected to have an identifier.
+    """
     given = [cell for cell in sample if not re.match(NULL_WORDS, cell)]
     plain = [re.fullmatch(r"(0|-?[1-9]\d{0,18})([.,]0+)?", cell) for cell in given]
     if not all(match and abs(int(match[1])) < 2**63 for match in plain):
@@ -162,7 +216,8 @@ def _identifiers(strings: pa.Array, sample: Sequence[str]) -> pa.Array:
     with suppress(pa.ArrowInvalid):
         return strings.cast(pa.int64())
     strings = pc.replace_substring_regex(strings, r"[.,]0+$", "")
-    missing = pc.match_substring_regex(strings, NULL_WORDS)
+    junk = pc.and_not(garbled, pc.ascii_is_decimal(strings))
+    missing = pc.or_(pc.match_substring_regex(strings, NULL_WORDS), junk)
     try:
         return pc.if_else(missing, pa.nulls(len(strings), pa.string()), strings).cast(pa.int64())
     except pa.ArrowInvalid as error:

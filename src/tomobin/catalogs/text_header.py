@@ -3,8 +3,10 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from tomobin.errors import InputError
 
@@ -28,13 +30,15 @@ class TextLayout:
     """The cells of the first rows."""
 
 
-def split_line(line: str, delimiter: str | None) -> list[str]:
-    """A line's cells, unquoted and trimmed."""
-    if '"' not in line:
-        cells = line.split(delimiter)
-    else:
-        text = line if delimiter else line.replace("\t", " ").strip()
-        cells = next(csv.reader([text], delimiter=delimiter or " ", skipinitialspace=True))
+def quoted_rows(lines: Iterable[str], delimiter: str | None) -> Any:
+    """A csv.reader over lines that may hold quoted cells."""
+    if delimiter is None:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=delimiter or " ", skipinitialspace=True)
+
+
+def _split_line(line: str, delimiter: str | None) -> list[str]:
+    cells = next(quoted_rows([line], delimiter)) if '"' in line else line.split(delimiter)
     return [cell.strip() for cell in cells]
 
 
@@ -47,10 +51,27 @@ def detect_text_layout(lines: Sequence[str], *, name: str) -> TextLayout:
         )
     body = [k for k, line in enumerate(lines) if line.strip() and not re.match(COMMENT, line)]
     body = body[:_SAMPLE_LINES]
-    delimiter = max(
-        _DELIMITERS, key=lambda mark: sum(_numbers(split_line(lines[k], mark)) for k in body)
-    )
-    cells = {k: split_line(lines[k], delimiter) for k in body}
+    numbers = {
+        mark: sum(_numbers(_split_line(lines[k], mark)) for k in body) for mark in _DELIMITERS
+    }
+    delimiter = max(numbers, key=numbers.__getitem__)
+    if delimiter is None and numbers["\t"]:
+        # Spaces beside tabs are within cells ("NGC 300"), unless the header is spaced too.
+        with suppress(InputError):
+            tabbed = _layout(lines, body, "\t", name)
+            if not any(" " in column for column in tabbed.names):
+                return tabbed
+        with suppress(InputError):
+            return _layout(lines, body, None, name)
+        delimiter = "\t"
+    return _layout(lines, body, delimiter, name)
+
+
+def _layout(
+    lines: Sequence[str], body: Sequence[int], delimiter: str | None, name: str
+) -> TextLayout:
+    """`body` indexes the lines that are neither blank nor comments."""
+    cells = {k: _split_line(lines[k], delimiter) for k in body}
     numeric = {k: _numbers(row) for k, row in cells.items() if _numbers(row)}
     if not numeric:
         raise InputError(f"{name} is empty: it has no rows of numbers. Give a table of galaxies.")
@@ -104,7 +125,7 @@ def _header(
     candidates = []
     for k, line in enumerate(lines):
         text = line.lstrip(" ").lstrip("#")
-        names = split_line(text, delimiter)
+        names = _split_line(text, delimiter)
         if len(names) == 1 and delimiter == "\t":
             names = text.split()
         words = {
