@@ -1,16 +1,105 @@
 """The report: one self-contained page, and each of its figures as a PDF."""
 
+import base64
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
+import tomli_w
+from matplotlib.figure import Figure
 
+from tomobin.binning.options import BASELINE
 from tomobin.files import atomic_file
+from tomobin.report import (
+    canvas,
+    forecast_figures,
+    nz_figures,
+    sample_figures,
+    search_figures,
+    tables,
+    wording,
+)
+from tomobin.report.shared_settings import shared_settings
+from tomobin.study.scoring import OUTLIER_DZ
 from tomobin.study.storage import FIGURES, StoredRun
+
+PIXELS_PER_INCH = 100
+DRAWINGS: tuple[Callable[[StoredRun], Figure | None], ...] = (
+    nz_figures.best_bins,
+    nz_figures.baseline_and_best,
+    nz_figures.single_bins,
+    nz_figures.leakage,
+    nz_figures.base_binnings,
+    nz_figures.other_binnings,
+    nz_figures.before_and_after_cuts,
+    search_figures.gains,
+    search_figures.bin_scan,
+    search_figures.alpha_beta,
+    search_figures.retained_fraction,
+    forecast_figures.ellipses,
+    forecast_figures.ellipses_by_method,
+    forecast_figures.priors,
+    forecast_figures.parameter_bias,
+    forecast_figures.mean_z_tolerance,
+    forecast_figures.depth,
+    sample_figures.colour_magnitude,
+    sample_figures.redshifts,
+    sample_figures.photoz,
+    sample_figures.selections,
+)
+"""Each gives its name to its PDF, and returns None if the run has nothing for it to show."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure, rendered for the page and for print."""
+
+    svg_base64: str
+    pdf: bytes
+    width_px: int
+    height_px: int
+
+
+def _pictures(run: StoredRun) -> dict[str, Picture]:
+    pictures = {}
+    with canvas.house_style():
+        for draw in DRAWINGS:
+            if figure := draw(run):
+                svg = base64.b64encode(canvas.render(figure, "svg")).decode()
+                size = (round(inches * PIXELS_PER_INCH) for inches in figure.get_size_inches())
+                pictures[draw.__name__] = Picture(svg, canvas.render(figure, "pdf"), *size)
+    return pictures
+
+
+def _html(run: StoredRun, pictures: dict[str, Picture]) -> str:
+    settings = shared_settings(run.settings_toml)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("tomobin.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(
+        results=run.results, pictures=pictures, figures_folder=FIGURES, baseline=BASELINE
+    )
+    return templates.get_template("report.html").render(
+        best=run.results.methods[run.results.best],
+        sample=run.results.sample,
+        settings=settings,
+        settings_toml=tomli_w.dumps(settings),
+        outlier_dz=OUTLIER_DZ,
+        tables=tables,
+        wording=wording,
+    )
 
 
 def write_report(run: StoredRun, folder: Path) -> None:
-    """Write `report.html` and `figures/*.pdf` into `folder`."""
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("tomobin.report"), autoescape=True)
-    (folder / FIGURES).mkdir(parents=True, exist_ok=True)
-    with atomic_file(folder / "report.html") as draft:
-        draft.write_text(templates.get_template("report.html").render(r=run.results), "utf-8")
+    """Write `report.html` and `figures/*.pdf` into `folder`, once all of them are drawn."""
+    pictures = _pictures(run)
+    files = {folder / FIGURES / f"{name}.pdf": picture.pdf for name, picture in pictures.items()}
+    files[folder / "report.html"] = _html(run, pictures).encode()
+    for path, content in files.items():
+        with atomic_file(path) as draft:
+            draft.write_bytes(content)
