@@ -1,7 +1,7 @@
 """The Selector: all that is needed to label new galaxies."""
 
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,7 @@ class Selector:
     """The column map that the study's catalogue was read with."""
     photometry: NDArray[np.int64]
     """The `photometry_counts` of the study's catalogue."""
-    nz: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    nz: dict[str, NDArray[np.float64]]
     """Per method, (bins, nodes): the study's galaxies per arcmin2 at each of `Z_EDGES`."""
 
     def __repr__(self) -> str:
