@@ -40,12 +40,12 @@ class Analysis:
         p, self._pull_p = shapes.normalised(
             np.ascontiguousarray((model.smoothing @ nz[labels].T).T)
         )
-        self._lenses = lenses = Sample(labels, p, nz[labels].sum(axis=1))
+        self._lenses = lenses = Sample(labels, tables.z, p, nz[labels].sum(axis=1))
 
         blocks, samples, noise = [], [], []
         if probe != "ww":
             bias = model.bias(labels, len(nz))
-            blocks += lens_blocks(survey, tables.z, bias, lenses, with_shifts=with_shifts)
+            blocks += lens_blocks(survey, bias, lenses, with_shifts=with_shifts)
             samples.append(lenses)
             noise.append(np.outer(np.ones_like(model.ell), 1 / lenses.density_arcmin2))
         if probe != "gg":
@@ -60,9 +60,7 @@ class Analysis:
         self._kernels = kernels = Kernels(survey, blocks)
         self.priors, self.n_lenses = kernels.priors, kernels.n_lenses
         every_p = np.concatenate([sample.p for sample in samples])
-        self._cuts = Cuts(
-            survey.spectra, model.ell, tables.z, tables.chi[0], every_p, self.n_lenses
-        )
+        self._cuts = Cuts(survey.spectra, model.ell, tables.chi[0], every_p, lenses, self.n_lenses)
         self._check_size(probe)
         self._limber = Limber(kernels, tables.limber)
         self.signal = self._limber.signal

@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from tomobin.forecast import shapes
+from tomobin.forecast.kernels import Sample
 from tomobin.forecast.limber import all_pairs
 from tomobin.forecast.nz import Array
 from tomobin.forecast.survey import Spectra
 
-_BEHIND_RATIO = 1.5  # of the mean distances of source and lens
+_BEHIND_RATIO = 1.4  # of the mean distances of source and lens; gives the SRD's seven Y1 pairs
 _BEHIND_TAPER = 0.2  # half-width in ln(ratio)
 _LEAST_WEIGHT = 1e-12
 
@@ -47,7 +48,7 @@ class Cuts:
     """
 
     def __init__(
-        self, spectra: Spectra, ell: Array, z: Array, chi: Array, p: Array, n_lenses: int
+        self, spectra: Spectra, ell: Array, chi: Array, p: Array, lenses: Sample, n_lenses: int
     ) -> None:
         i, j, _ = all_pairs(len(p))
         clustering, shear = j < n_lenses, i >= n_lenses
@@ -67,12 +68,14 @@ class Cuts:
 
         sharp = spectra.cut_at == "mean"
         self._p, self._chi, self._n_lenses = p, chi, n_lenses
-        self._reach, self._reach_slope = np.ones((len(ell), len(p))), np.zeros((len(ell), n_lenses))
-        lenses = p[:n_lenses]
-        near, self._pull_near = (
-            shapes.mean(lenses, chi) if sharp else shapes.near_side(lenses, z, chi)
-        )
+        self._reach = np.ones((len(ell), len(p)))
+        self._pull_near: shapes.Pullback | None = None
         if limited:
+            near, self._pull_near = (
+                shapes.mean(lenses.p, chi)
+                if sharp
+                else shapes.near_side(lenses.p, lenses.parts.high, chi)
+            )
             band = math.log(spectra.ell_max / spectra.ell_min) / spectra.ell_bands
             room = np.log(spectra.k_max_h_mpc * near.T / ell[:, None]) / band
             self._reach[:, :n_lenses], slope = _ramp(room, sharp=sharp)
@@ -93,6 +96,8 @@ class Cuts:
         first = self._reach[:, i]
         gap_bar = (weights_bar * first * self._second).sum(axis=0) * self._order_slope
         p_bar = np.outer(gap_bar @ (one_hot[j] - one_hot[i]) / self._mean, self._chi)
+        if self._pull_near is None:
+            return p_bar
         scaled = weights_bar * self._order
         reach_bar = (scaled * self._second) @ one_hot[i] + (scaled * first * (i != j)) @ one_hot[j]
         near_bar = (reach_bar[:, : self._n_lenses] * self._reach_slope).sum(axis=0)

@@ -5,24 +5,29 @@ Tracers are numbered lenses first, then sources.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from tomobin.forecast import shapes
 from tomobin.forecast.nz import Array
+from tomobin.forecast.shapes import Pullback, Traced
 from tomobin.forecast.survey import Survey
 from tomobin.forecast.tables import GEOMETRY, PARAMETERS, Tables
 
 _ALIGNMENT_PIVOT = 0.62
+_ALIGNMENT_BREAK = 0.75
 
-Template = Callable[[Array, Array], tuple[Array, shapes.Pullback]]
-# name: (its prior among the Nuisances, the change in n(z))
+Template = Callable[["Sample"], Traced]
+# Errors in a lens bin's n(z), as name: (its prior among the Nuisances, the change in p).
+# The core and the outliers move apart, or else well-measured outliers would calibrate the core.
 _LENS_TEMPLATES: dict[str, tuple[str, Template]] = {
-    "lens_shift": ("lens_shift", shapes.shift),
-    "lens_width": ("lens_width", shapes.stretch),
-    "lens_low_outliers": ("lens_outliers", partial(shapes.outliers, side=-1)),
-    "lens_high_outliers": ("lens_outliers", partial(shapes.outliers, side=+1)),
+    "lens_shift": ("lens_shift", lambda s: shapes.shift(s.p, s.z)),
+    "lens_width": ("lens_width", lambda s: shapes.stretch(s.parts.core, s.z)),
+    "lens_low_outliers": ("lens_outliers", lambda s: shapes.swell(s.parts.low, s.p)),
+    "lens_high_outliers": ("lens_outliers", lambda s: shapes.swell(s.parts.high, s.p)),
+    "lens_low_outlier_shift": ("lens_outlier_shift", lambda s: shapes.drift(s.parts.low, s.z)),
+    "lens_high_outlier_shift": ("lens_outlier_shift", lambda s: shapes.drift(s.parts.high, s.z)),
 }
 
 
@@ -31,8 +36,13 @@ class Sample:
     """The non-empty bins of the lenses or of the sources."""
 
     labels: list[int]
+    z: Array  # (n_z,)
     p: Array  # (n_bins, n_z), the share of the bin's galaxies in each cell
     density_arcmin2: Array  # (n_bins,)
+
+    @cached_property
+    def parts(self) -> shapes.Parts:
+        return shapes.split(self.p, self.z)
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,7 @@ class Block:
     """Kernels, or one kind of derivative of them, for every lens or for every source."""
 
     values: Array  # (n_bins, n_z)
-    pullback: shapes.Pullback  # to the sample's p
+    pullback: Pullback  # to the sample's p
     of_sources: bool
     parameters: tuple[str, ...] = ()  # for a derivative, the parameter of each row
     prior: float = 0.0
@@ -57,7 +67,7 @@ class Lensing:
         self._outer[1:, 0] += tables.lensing[0] * dchi
         self._local = amplitude * tables.alignment[:, None]
 
-    def apply(self, p: Array, order: int = 0) -> tuple[Array, shapes.Pullback]:
+    def apply(self, p: Array, order: int = 0) -> Traced:
         """The kernel (`order` 0), or its derivative by GEOMETRY[order - 1]."""
         terms = [(self._flat[order], np.ones(1)), (-self._outer[order], self._inner[0])]
         if order:
@@ -69,11 +79,11 @@ class Lensing:
         )
 
 
-def _chain(first: shapes.Pullback, then: shapes.Pullback) -> shapes.Pullback:
+def _chain(first: Pullback, then: Pullback) -> Pullback:
     return lambda bar: then(first(bar))
 
 
-def _scaled(p: Array, factor: Array | float) -> tuple[Array, shapes.Pullback]:
+def _scaled(p: Array, factor: Array | float) -> Traced:
     return p * factor, lambda bar: bar * factor
 
 
@@ -83,15 +93,14 @@ def _names(name: str, sample: Sample) -> tuple[str, ...]:
 
 def _nz_blocks(
     sample: Sample,
-    z: Array,
     templates: dict[str, tuple[float, Template]],
-    to_kernel: Callable[[Array], tuple[Array, shapes.Pullback]],
+    to_kernel: Callable[[Array], Traced],
     *,
     of_sources: bool,
 ) -> list[Block]:
     blocks = []
     for name, (prior, template) in templates.items():
-        change, pull_change = template(sample.p, z)
+        change, pull_change = template(sample)
         values, pull_kernel = to_kernel(change)
         pullback = _chain(pull_kernel, pull_change)
         blocks.append(Block(values, pullback, of_sources, _names(name, sample), prior))
@@ -106,16 +115,14 @@ def _lens_templates(survey: Survey, with_shifts: bool) -> dict[str, tuple[float,
     }
 
 
-def lens_blocks(
-    survey: Survey, z: Array, bias: Array, lenses: Sample, *, with_shifts: bool
-) -> list[Block]:
+def lens_blocks(survey: Survey, bias: Array, lenses: Sample, *, with_shifts: bool) -> list[Block]:
     """The lenses' kernels, then their derivatives. `with_shifts` keeps shifts that are fixed."""
     to_kernel = partial(_scaled, factor=bias)
     blocks = [Block(*to_kernel(lenses.p), False)]
     if prior := survey.nuisances.lens_bias:
         blocks.append(Block(*_scaled(lenses.p, 1.0), False, _names("lens_bias", lenses), prior))
     templates = _lens_templates(survey, with_shifts)
-    return blocks + _nz_blocks(lenses, z, templates, to_kernel, of_sources=False)
+    return blocks + _nz_blocks(lenses, templates, to_kernel, of_sources=False)
 
 
 def source_blocks(
@@ -132,16 +139,19 @@ def source_blocks(
         blocks.append(Block(*lensing.apply(p, order), True, (name,) * n))
     if prior := priors.shear_calibration:
         blocks.append(Block(*kernel, True, _names("shear_calibration", sources), prior))
-    slope = survey.sources.alignment * np.log((1 + tables.z) / (1 + _ALIGNMENT_PIVOT))
-    for name, factor in (("alignment_amplitude", 1.0), ("alignment_slope", slope)):
+    for name, factor in (
+        ("alignment_amplitude", 1.0),
+        ("alignment_slope", np.log((1 + tables.z) / (1 + _ALIGNMENT_PIVOT))),
+        ("alignment_high_z_slope", np.log((1 + tables.z) / (1 + _ALIGNMENT_BREAK)).clip(0)),
+    ):
         if prior := getattr(priors, name):
             blocks.append(
                 Block(*_scaled(p, factor * tables.alignment[0]), True, (name,) * n, prior)
             )
     templates = _lens_templates(survey, with_shifts) if survey.sources.kind == "lenses" else {}
     if priors.source_shift:
-        templates["source_shift"] = (priors.source_shift, shapes.shift)
-    return blocks + _nz_blocks(sources, tables.z, templates, lensing.apply, of_sources=True)
+        templates["source_shift"] = (priors.source_shift, lambda s: shapes.shift(s.p, s.z))
+    return blocks + _nz_blocks(sources, templates, lensing.apply, of_sources=True)
 
 
 class Kernels:

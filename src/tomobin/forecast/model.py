@@ -14,7 +14,7 @@ from tomobin.forecast.tables import tabulate
 
 
 class Model:
-    """Multipoles, tables, the lenses' bias and smoothing, and any separate source sample."""
+    """Multipoles, tables, the lenses' bias and smoothing, and any separate sources."""
 
     def __init__(
         self, survey: Survey, *, bands_per_e_fold: int, subcells: int, step_scale: float
@@ -43,7 +43,7 @@ class Model:
         if survey.sources.kind != "lenses":
             nz = source_nz(survey.sources)
             p = shapes.normalised(np.repeat(nz, subcells, axis=1))[0]
-            self.sources = Sample(list(range(len(nz))), p, nz.sum(axis=1))
+            self.sources = Sample(list(range(len(nz))), tables.z, p, nz.sum(axis=1))
             self.source_blocks = source_blocks(
                 survey, tables, self.lensing, self.sources, with_shifts=False
             )

@@ -6,17 +6,17 @@ gradient with respect to `p`.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from tomobin.forecast.nz import Array
 
 Pullback = Callable[[Array], Array]
+Traced = tuple[Array, Pullback]
 
 OUTLIER_DISTANCE = 0.15  # from the bin's centre, in ln(1 + z)
 _OUTLIER_SOFTNESS = 0.02
-_NEAR_SIDE_DRAWS = 5
 
 
 def sum_beyond(values: Array) -> Array:
@@ -26,54 +26,73 @@ def sum_beyond(values: Array) -> Array:
 
 def row_dot(a: Array, b: Array) -> Array:
     """The sum of a b over the cells, as a column."""
-    return (a * b).sum(axis=-1, keepdims=True)
+    return np.vecdot(a, b)[..., None]
 
 
-def normalised(counts: Array) -> tuple[Array, Pullback]:
+def normalised(counts: Array) -> Traced:
     """Each row over its sum."""
     total = counts.sum(axis=1, keepdims=True)
     p = counts / total
     return p, lambda bar: (bar - row_dot(bar, p)) / total
 
 
-def mean(p: Array, x: Array) -> tuple[Array, Pullback]:
+def mean(p: Array, x: Array) -> Traced:
     """The mean of `x` (n_z,) in each bin, as a column."""
     return row_dot(p, x), lambda bar: bar * x
 
 
-def centre(p: Array, x: Array) -> tuple[Array, Pullback]:
+def centre(p: Array, x: Array) -> Traced:
     """A smooth median of increasing `x`: the expected middle one of five galaxies, as a column."""
     s, dx = sum_beyond(p), np.diff(x, prepend=0.0)
-    value = row_dot(s * s * s * (10 - 15 * s + 6 * s * s), dx)
-    return value, lambda bar: bar * np.cumsum(30 * (s * (1 - s)) ** 2 * dx, axis=1)
+    value = (s * s * s * (10 + s * (6 * s - 15))) @ dx
+    return value[:, None], lambda bar: bar * np.cumsum(30 * (s * (1 - s)) ** 2 * dx, axis=1)
 
 
-def outlier_flag(p: Array, z: Array, side: int) -> tuple[Array, Pullback]:
-    """Near 1 in the cells far below (`side` -1) or far above (+1) each bin's centre, else near 0."""
+class Parts(NamedTuple):
+    """Each bin's galaxies, split softly by their distance from its centre. They add up to p."""
+
+    low: Traced
+    core: Traced
+    high: Traced
+
+
+def split(p: Array, z: Array) -> Parts:
+    """The low outliers, the core and the high outliers of each bin."""
     x = np.log1p(z)
     middle, pull_middle = centre(p, x)
-    flag = expit((side * (x - middle) - OUTLIER_DISTANCE) / _OUTLIER_SOFTNESS)
-    return flag, lambda bar: pull_middle(row_dot(bar, flag * (flag - 1)) * side / _OUTLIER_SOFTNESS)
+    odds = np.exp(x / _OUTLIER_SOFTNESS) * np.exp(-middle / _OUTLIER_SOFTNESS)
+    threshold = np.exp(OUTLIER_DISTANCE / _OUTLIER_SOFTNESS)
+    low, high = 1 / (1 + odds * threshold), odds / (odds + threshold)
+    low_slope, high_slope = low * (1 - low), high * (high - 1)  # by middle, times the softness
+
+    def part(share: Array, slope: Array) -> Traced:
+        return (
+            p * share,
+            lambda bar: bar * share + pull_middle(row_dot(bar * p, slope) / _OUTLIER_SOFTNESS),
+        )
+
+    core = part(1 - low - high, -low_slope - high_slope)
+    return Parts(part(low, low_slope), core, part(high, high_slope))
 
 
-def near_side(p: Array, z: Array, chi: Array) -> tuple[Array, Pullback]:
+def near_side(p: Array, high: Traced, chi: Array) -> Traced:
     """The expected distance of the nearest of five galaxies: a smooth 17th percentile, as a column.
 
-    High outliers are left out, so that they cannot push a scale cut outwards.
+    The `high` outliers are left out, so that they cannot push a scale cut outwards.
     """
-    flag, pull_flag = outlier_flag(p, z, +1)
-    kept, pull_kept = normalised(p * (1 - flag))
-    s, dchi = sum_beyond(kept), np.diff(chi, prepend=0.0)
-    slope = s ** (_NEAR_SIDE_DRAWS - 1) * dchi
+    outliers, pull_outliers = high
+    kept, pull_kept = normalised(p - outliers)
+    s = sum_beyond(kept)
+    slope = np.square(s * s) * np.diff(chi, prepend=0.0)
 
     def pullback(bar: Array) -> Array:
-        kept_bar = pull_kept(bar * _NEAR_SIDE_DRAWS * np.cumsum(slope, axis=1))
-        return kept_bar * (1 - flag) - pull_flag(kept_bar * p)
+        kept_bar = pull_kept(5 * bar * np.cumsum(slope, axis=1))
+        return kept_bar - pull_outliers(kept_bar)
 
     return row_dot(s, slope), pullback
 
 
-def shift(p: Array, z: Array) -> tuple[Array, Pullback]:
+def shift(p: Array, z: Array) -> Traced:
     """dp per unit of redshift added to every galaxy: -dp/dz, with no flow off the grid."""
     two_dz = 2 * (z[1] - z[0])
     flow = np.zeros((len(p), len(z) + 1))
@@ -87,25 +106,29 @@ def shift(p: Array, z: Array) -> tuple[Array, Pullback]:
     return -np.diff(flow), pullback
 
 
-def stretch(p: Array, z: Array) -> tuple[Array, Pullback]:
-    """dp per unit of fractional stretch about the mean: -d[(z - mean) p]/dz."""
-    offset = z - row_dot(p, z)
-    change, pull_shift = shift(offset * p, z)
+def stretch(part: Traced, z: Array) -> Traced:
+    """dp per unit of fractional stretch of `part` about its own mean."""
+    q, pull_q = part
+    total = q.sum(axis=1, keepdims=True) + 1e-9  # a two-peaked bin may have no core
+    offset = z - row_dot(q, z) / total
+    change, pull_shift = shift(offset * q, z)
 
     def pullback(bar: Array) -> Array:
         moved = pull_shift(bar)
-        return moved * offset - row_dot(moved, p) * z
+        return pull_q((moved - row_dot(moved, q) / total) * offset)
 
     return change, pullback
 
 
-def outliers(p: Array, z: Array, side: int) -> tuple[Array, Pullback]:
-    """dp per unit of fractional growth of the low (`side` -1) or high (+1) outliers."""
-    flag, pull_flag = outlier_flag(p, z, side)
-    excess = flag - row_dot(p, flag)
+def drift(part: Traced, z: Array) -> Traced:
+    """dp per unit of ln(1 + z) added to the galaxies of `part`."""
+    q, pull_q = part
+    change, pull_shift = shift(q * (1 + z), z)
+    return change, lambda bar: pull_q(pull_shift(bar) * (1 + z))
 
-    def pullback(bar: Array) -> Array:
-        along = row_dot(bar, p)
-        return bar * excess - along * flag + pull_flag((bar - along) * p)
 
-    return p * excess, pullback
+def swell(part: Traced, p: Array) -> Traced:
+    """dp per unit of fractional growth of `part`, with the bin's total held."""
+    q, pull_q = part
+    share = q.sum(axis=1, keepdims=True)
+    return q - share * p, lambda bar: pull_q(bar - row_dot(bar, p)) - share * bar

@@ -61,14 +61,18 @@ class Nuisances(_Table):
 
     lens_bias: float = Field(0.0, ge=0, description="Offset of each lens bin's linear bias.")
     lens_shift: float = Field(0.0, ge=0, description="Shift in redshift of each lens bin.")
-    lens_width: float = Field(0.0, ge=0, description="Fractional stretch of each lens bin.")
+    lens_width: float = Field(0.0, ge=0, description="Fractional stretch of each lens bin's core.")
     lens_outliers: float = Field(
         0.0, ge=0, description="Fractional error on each lens bin's low and high outlier share."
     )
+    lens_outlier_shift: float = Field(
+        0.0, ge=0, description="Shift in ln(1 + z) of each lens bin's low and high outliers."
+    )
     source_shift: float = Field(0.0, ge=0, description="Shift in redshift of each source bin.")
     shear_calibration: float = Field(0.0, ge=0, description="Shear bias m of each source bin.")
-    alignment_amplitude: float = Field(0.0, ge=0, description="NLA amplitude, shared by all bins.")
-    alignment_slope: float = Field(0.0, ge=0, description="NLA redshift slope, shared by all bins.")
+    alignment_amplitude: float = Field(0.0, ge=0, description="NLA amplitude at z = 0.62.")
+    alignment_slope: float = Field(0.0, ge=0, description="Slope of that amplitude in ln(1 + z).")
+    alignment_high_z_slope: float = Field(0.0, ge=0, description="Extra slope above z = 0.75.")
 
 
 class Bias(_Table):
@@ -94,7 +98,7 @@ class Sources(_Table):
         "z^2 exp(-(z/z0)^alpha). 'table': `z` and `nz`, or `file`.",
     )
     sigma_e: float = Field(0.26, ge=0.01, le=1, description="Shape noise per component.")
-    alignment: float = Field(0.0, ge=-10, le=10, description="Fiducial NLA amplitude at z = 0.62.")
+    alignment: float = Field(0.0, ge=-10, le=10, description="Fiducial NLA amplitude.")
     density_arcmin2: float = Field(
         10.0, ge=1e-6, le=1000, description="Sources in all bins ('srd' and 'table')."
     )
@@ -217,7 +221,7 @@ class Survey(_Table):
             raise InputError(f"The factor on the n(z) priors is {factor}. Give 0 or more.")
         scaled = {
             name: factor and factor * getattr(self.nuisances, name)
-            for name in ("lens_shift", "lens_width", "lens_outliers")
+            for name in ("lens_shift", "lens_width", "lens_outliers", "lens_outlier_shift")
         }
         return self.model_copy(update={"nuisances": self.nuisances.model_copy(update=scaled)})
 
@@ -245,13 +249,15 @@ _LSST_Y1: dict[str, Any] = {
         "lens_shift": 0.005,
         "lens_width": 0.1,
         "lens_outliers": 1.0,
+        "lens_outlier_shift": 0.1,
         "source_shift": 0.002,
         "shear_calibration": 0.013,
         "alignment_amplitude": 1.6,
         "alignment_slope": 1.5,
+        "alignment_high_z_slope": 0.5,
     },
     "bias": {"model": "fixed", "amplitude": 1.05},
-    "sources": {"kind": "srd", "alignment": 1.0, "density_arcmin2": 10, "z0": 0.13, "alpha": 0.78},
+    "sources": {"kind": "srd", "density_arcmin2": 10, "z0": 0.13, "alpha": 0.78},
     "spectra": {
         "clustering": "auto",
         "lensing": "behind",
