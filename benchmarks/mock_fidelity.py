@@ -4,7 +4,8 @@ Usage: python benchmarks/mock_fidelity.py SOURCE_FOLDER
 
 The folder holds `buzzard_60k.parquet`. Like is compared with like: the CosmoDC2 model gets the
 real rows' own 10-year noise and their limit in i, and both the Buzzard model and the noise-free
-Buzzard rows get year-1 noise and the cut at riz S/N > 10.
+Buzzard rows get year-1 noise and the cut at riz S/N > 10. A last table gives the training
+samples that the HSC selections draw from the bundled rows and from the default mocks.
 """
 
 import argparse
@@ -12,14 +13,18 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from matplotlib.figure import Figure
 from scipy.stats import ks_2samp
 from sklearn.ensemble import RandomForestRegressor
 
-from tomobin.catalogs.mock import LEAST_RIZ_SNR
+from tomobin.catalogs.bundled import bundled_path
+from tomobin.catalogs.mock import LEAST_RIZ_SNR, mock_batches
 from tomobin.catalogs.mock_model import BANDS, draw_galaxies, load_model
 from tomobin.catalogs.mock_noise import lsst_noise, magnitudes, observe, signal_to_noise
+from tomobin.catalogs.read import read_catalog
 from tomobin.catalogs.record import UNDETECTED_MAG
+from tomobin.catalogs.selection import HSC_GRIDS, hsc_grid, select_training
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 sys.path.append(str(REPOSITORY / "scripts"))
@@ -101,6 +106,28 @@ def print_marginals(withheld: Rows, mock: Rows) -> None:
     print(f"\nChance gives a KS distance of up to {1.36 / len(withheld.mag) ** 0.5:.3f} (95%).\n")
 
 
+def print_selections() -> None:
+    sources = {"bundled rows": bundled_path()} | {
+        f"{name} mock": pa.concat_tables(mock_batches(DRAWS, like=like))
+        for like, name in NAMES.items()
+    }
+    print("\n| Catalogue | Sample | share of rows | median i | median g-z | share at z > 1 |")
+    print("|---|---|---|---|---|---|")
+    for name, source in sources.items():
+        catalog = read_catalog(source)
+        chosen = {"all": catalog.usable} | {
+            f"`{grid}`": select_training(catalog, hsc_grid(grid), rng=np.random.default_rng(0))
+            for grid in HSC_GRIDS
+        }
+        for label, rows in chosen.items():
+            part = catalog.take(rows)
+            print(
+                f"| {name} | {label} | {rows.mean():.1%} | {np.median(part.mag_i):.2f} "
+                f"| {np.median(part.mag[:, 1] - part.mag[:, 4]):.2f} "
+                f"| {np.mean(part.z_true > 1):.3f} |"
+            )
+
+
 def draw(panel: Figure, withheld: Rows, mock: Rows) -> None:
     axes = panel.subplots(2, 5).ravel()
     real, fake = marginals(withheld), marginals(mock)
@@ -142,6 +169,7 @@ def main() -> None:
         panel.suptitle(name, fontweight="bold")
         draw(panel, withheld, mock)
     figure.savefig(args.figure, dpi=90)
+    print_selections()
 
 
 if __name__ == "__main__":

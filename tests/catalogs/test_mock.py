@@ -138,7 +138,7 @@ def test_each_format_reads_back_as_the_table(tmp_path, suffix):
     path, counts = tmp_path / f"mock{suffix}", []
     options = {"like": "buzzard", "sizes": True, "seed": 2}
     write_mock(path, 70_000, on_rows=counts.append, **options)
-    assert sum(counts) == 70_000
+    assert counts[-1] == 70_000
     assert len(counts) > 1
     found, expected = read_catalog(path), read_catalog(mock(70_000, **options))
     assert found.usable.all()

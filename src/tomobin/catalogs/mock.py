@@ -79,7 +79,7 @@ def write_mock(
 ) -> None:
     """Stream `mock` to Parquet, HDF5, FITS or CSV, by suffix, replacing any file at `path`.
 
-    `on_rows` is called with the number of rows in each batch, once it is written.
+    `on_rows` is called after each batch with the number of rows written so far.
     """
     path = Path(path)
     write = writer_for(path)
@@ -87,10 +87,12 @@ def write_mock(
     schema = _schema(like, noise, sizes, seed)
 
     def reported() -> Iterator[pa.Table]:
+        written = 0
         for batch in mock_batches(rows, like=like, noise=noise, sizes=sizes, seed=seed):
             yield batch
+            written += len(batch)
             if on_rows is not None:
-                on_rows(len(batch))
+                on_rows(written)
 
     with atomic_file(path) as draft:
         needed = int(rows) * sum(field.type.byte_width for field in schema)
