@@ -77,7 +77,7 @@ def clean(
     if photoz is not None:
         photoz, invalid = _within(photoz, 0.0, 1e30)
         invalid[:, 0] |= photoz[:, 0] >= MAX_Z
-        faults["invalid photo-z"] = invalid.any(axis=1)
+        faults["invalid photo-z"] = reduce(np.logical_or, invalid.T)
         photoz[faults["invalid photo-z"]] = 0
 
     usable, set_aside = np.ones(len(mag_i), dtype=bool), {}
