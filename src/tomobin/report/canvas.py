@@ -19,11 +19,12 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
 from tomobin.binning.options import BASELINE
+from tomobin.report import wording
 from tomobin.study.results import Results
 
 INK, GREY, PALE = "#1f2933", "#7b8794", "#cbd2d9"
 # Okabe and Ito's palette, which stays distinct under the common colour-vision deficiencies.
-BLUE, RED, GREEN, ORANGE, PINK = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
+BLUE, RED, GREEN, ORANGE = "#0072b2", "#d55e00", "#009e73", "#e69f00"
 
 STYLE = {
     "font.size": 9,
@@ -99,7 +100,7 @@ def panels(
         ax.xaxis.set_label_coords(0.5, -0.27 / height)
         ax.yaxis.set_label_coords(-0.48 / width, 0.5)
         for axis, length in ((ax.xaxis, width), (ax.yaxis, height)):
-            axis.set_major_locator(MaxNLocator(4 if length < 4 else 6, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(5 if length < 3 else 7, steps=[1, 2, 5, 10]))
         axes.append(ax)
     return figure, axes
 
@@ -121,6 +122,14 @@ def add_colour_bar(figure: Figure, image: ScalarMappable, label: str) -> None:
     ax.imshow(ramp, cmap=image.get_cmap(), extent=(0, 1, low, high))
     ax.set(xticks=[], ylabel=label, frame_on=False)
     ax.yaxis.set(ticks_position="right", label_position="right", major_locator=MaxNLocator(4))
+
+
+def shared_y_label(ax: Axes, label: str, *, first: bool) -> None:
+    """Panels on one scale are labelled only at the start of a row."""
+    if first:
+        ax.set_ylabel(label)
+    else:
+        ax.set_yticks([])
 
 
 def plain_ticks(axis: Axis, values: Sequence[float]) -> None:
@@ -163,10 +172,9 @@ def method_rows(ax: Axes, results: Results, names: Sequence[str]) -> None:
         ax.text(
             -0.015,
             row,
-            f"({name})" if results.methods[name].yardstick else name,
+            wording.method_label(results, name),
             transform=ax.get_yaxis_transform(),
             ha="right",
             va="center",
             weight="bold" if name == results.best else "normal",
         )
-    ax.hlines(range(len(names)), 0, 1, "#edf0f3", transform=ax.get_yaxis_transform(), zorder=0)

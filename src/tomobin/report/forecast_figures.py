@@ -14,6 +14,8 @@ from tomobin.study.storage import StoredRun
 
 RADIUS_68 = np.sqrt(-2 * np.log(1 - 0.6827))
 """In sigmas: the contour that holds 68% of a two-dimensional Gaussian."""
+ROOM = 0.5, 0.37
+"""Half the width and height that a contour may fill in its cell of a sheet."""
 OTHERS = {"color": PALE, "linewidth": 0.8, "zorder": 1, "label": "Other methods"}
 
 
@@ -46,8 +48,8 @@ def ellipses(run: StoredRun) -> Figure | None:
     figure, axes = canvas.panels(len(contours), (4.9, 3.1), key=True, gap=0.85)
     styles, key = canvas.highlights(run.results), {}
     for ax, (preset, lines) in zip(axes, contours.items(), strict=True):
-        for name in styles.keys() & lines.keys() & {run.results.best}:
-            ax.fill(*lines[name], color=styles[name]["color"], alpha=0.1, linewidth=0)
+        if (best := run.results.best) in lines:
+            ax.fill(*lines[best], color=styles[best]["color"], alpha=0.1, linewidth=0)
         for name, style in styles.items():
             if name in lines:
                 (key[name],) = ax.plot(*lines[name], **style)
@@ -70,16 +72,13 @@ def ellipses_by_method(run: StoredRun) -> Figure | None:
             x, y = index % 4 + 0.5, -(index // 4) - 0.4
             centre = np.array([[x], [y]])
             ax.fill(*(centre + scale * lines[BASELINE]), color=PALE, linewidth=0)
-            if (
-                name in lines
-                and (scale * lines[name])[0].max() < 0.5 > (scale * lines[name])[1].max() * 1.35
-            ):
+            if name in lines and ((scale * lines[name]).max(axis=1) < ROOM).all():
                 ax.plot(*(centre + scale * lines[name]), color=BLUE, linewidth=1.1)
             else:
                 ax.text(x + 0.05, y + 0.12, "too wide", color=GREY, size=7.5)
             weight = "bold" if name == run.results.best else "normal"
             label = name.replace("_nnc_", "_nnc\n_")
-            ax.text(x, y - 0.34, label, ha="center", va="top", size=7.5, weight=weight)
+            ax.text(x, y - 0.34, label, ha="center", va="top", size=8, weight=weight)
         ax.set(xlim=(0, 4), ylim=(-rows, 0), title=f"Under {preset}")
         ax.set_axis_off()
     return figure
@@ -89,7 +88,10 @@ def priors(run: StoredRun) -> Figure:
     results, factors = run.results, run.arrays["axes/prior_factor"]
     figure, axes = canvas.panels(1 + (len(results.methods) > 1), (4.95, 2.6), key=True)
     styles, baseline = canvas.highlights(results), run.arrays[f"priors/{BASELINE}"]
-    units = {results.objective: 1.0, f"Gain over {BASELINE}": np.where(baseline, baseline, np.nan)}
+    units = {
+        results.objective: np.ones(1),
+        f"Gain over {BASELINE}": np.where(baseline, baseline, np.nan),
+    }
     key = {}
     for ax, (label, unit) in zip(axes, units.items(), strict=False):
         for name in sorted(results.methods, key=lambda name: name not in styles):
@@ -137,7 +139,12 @@ def mean_z_tolerance(run: StoredRun) -> Figure | None:
         shown = np.append(needed, error)
     powers = np.log10(shown[shown > 0])
     low, high = np.floor(powers.min() - 0.1), np.ceil(powers.max() + 0.1)
-    ax.set(yscale="log", ylim=(10**low, 10**high), ylabel="Mean redshift", title=run.results.best)
+    ax.set(
+        yscale="log",
+        ylim=(10**low, 10**high),
+        ylabel="Error in the mean redshift",
+        title=run.results.best,
+    )
     canvas.plain_ticks(ax.yaxis, (10 ** np.arange(low, high + 1, 1 + (high - low) // 7)).tolist())
     canvas.bin_axis(ax, len(needed))
     canvas.add_key(figure, list(ax.lines))

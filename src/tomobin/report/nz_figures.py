@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -56,17 +57,17 @@ def _bin_colours(method: MethodResult) -> Array:
     """From dark to light with redshift. A bin that collects the rejects is grey."""
     ordinary = len(method.windows) - method.collects
     colours = colormaps["viridis"](np.linspace(0.03, 0.88, ordinary))
-    return np.vstack([colours, [[0.55, 0.57, 0.6, 1.0]] * 1]) if method.collects else colours
+    return np.vstack([colours, to_rgba(GREY)]) if method.collects else colours
 
 
 def _fill(ax: Axes, z: Array, tops: Array, floors: Array, **style: Any) -> None:
-    """Shade each row of `tops` down to its floor."""
+    """Outline each row of `tops`, and shade it down to its floor."""
     x = np.concatenate([z[:1], z, z[-1:]])
     shapes = [
         np.column_stack([x, np.concatenate([[floor], top, [floor]])])
         for top, floor in zip(tops, floors, strict=True)
     ]
-    ax.add_collection(PolyCollection(shapes, linewidths=0, **style), autolim=False)
+    ax.add_collection(PolyCollection(shapes, closed=False, **style), autolim=False)
 
 
 def _lines(ax: Axes, z: Array, rows: Array, **style: Any) -> None:
@@ -88,10 +89,10 @@ def _draw_bins(ax: Axes, run: StoredRun, name: str, peak: float) -> None:
     method, top = run.results.methods[name], redshift_top(run)
     z, nz = curves(run, f"nz/{name}")
     colours, windows = _bin_colours(method), np.minimum(method.windows, top)
-    width, height = ax.bbox.size / ax.figure.dpi
-    _fill(ax, z, nz, np.zeros(len(nz)), facecolors=colours, alpha=0.16)
-    for row, colour in zip(nz, colours, strict=True):
-        ax.plot(z, row, color=colour, linewidth=1.3 if len(nz) <= 20 else 0.9)
+    width, height = np.divide(ax.bbox.size, ax.figure.dpi)
+    tints, weight = colours * [1, 1, 1, 0.16], 1.3 if len(nz) <= 20 else 0.9
+    _fill(ax, z, nz, np.zeros(len(nz)), facecolors=tints, edgecolors=colours, linewidths=weight)
+    ax.axhline(0, color=GREY, linewidth=weight)
     strip = 0.16 / height * peak * 1.15
     floors = np.full(len(nz), -1.3 * strip)
     _boxes(ax, windows, floors, strip, facecolors=colours, edgecolors="white", linewidths=0.6)
@@ -125,10 +126,7 @@ def _side_by_side(
     for index, (ax, name) in enumerate(zip(axes, names, strict=True)):
         _draw_bins(ax, run, name, peak)
         ax.set_title(f"{name}:  {results.objective} = {results.methods[name].fom_text}", size=9)
-        if index % 3:
-            ax.set_yticks([])
-        else:
-            ax.set_ylabel(DENSITY)
+        canvas.shared_y_label(ax, DENSITY, first=index % 3 == 0)
     return figure
 
 
@@ -168,13 +166,10 @@ def before_and_after_cuts(run: StoredRun) -> Figure | None:
         z, after = curves(run, f"nz/{name}")
         _lines(ax, z, curves(run, f"nz/{base}")[1], color=PALE, linewidth=2.2)
         _lines(ax, z, after, color=BLUE, linewidth=0.8)
-        ax.set_title(f"{name}:  {results.methods[name].retained_fraction:.0%} kept", size=9)
+        ax.set_title(f"{name}:  {results.methods[name].retained_fraction:.1%} kept", size=9)
         ax.set(xlim=(0, redshift_top(run)), ylim=(0, 1.05 * peak))
         ax.set_xlabel(wording.redshift_label(results))
-        if index % 3:
-            ax.set_yticks([])
-        else:
-            ax.set_ylabel(DENSITY)
+        canvas.shared_y_label(ax, DENSITY, first=index % 3 == 0)
     canvas.add_key(
         figure,
         [
@@ -203,24 +198,21 @@ def single_bins(run: StoredRun) -> Figure:
         scale = 0.85 / np.maximum(nz.max(axis=1, keepdims=True), 1e-300)
         windows = np.array(results.methods[name].windows)
         _boxes(ax, windows, floors, 0.92, facecolors="#fbe7b5", linewidths=0)
-        _fill(ax, z, nz * scale + floors[:, None], floors, facecolors=GREY, alpha=0.35)
-        _lines(ax, z, nz * scale + floors[:, None], color=GREY, linewidth=0.7)
+        rows = nz * scale + floors[:, None]
+        _fill(ax, z, rows, floors, facecolors=f"{GREY}55", edgecolors=GREY, linewidths=0.7)
         for cut, method in cuts.get(name, {}).items():
             if results.methods[method].counts != results.methods[name].counts:
                 kept = curves(run, f"nz/{method}")[1] * scale + floors[:, None]
                 _lines(ax, z, kept, linewidth=0.9, label=f"After {cut}", **CUT_STYLES[cut])
                 key[cut] = ax.lines[-1]
-        for index in np.flatnonzero(~nz.any(axis=1)):
+        for index in np.flatnonzero(~nz.any(axis=1)).tolist():
             ax.text(0.98 * top, 0.15 - index, "empty", color=GREY, size=8, ha="right")
         ax.set(xlim=(0, top), ylim=(0.9 - n_bins, 1), yticks=[], title=name)
         ax.set_xlabel(wording.redshift_label(results))
     for index in range(n_bins):
         axes[0].text(-0.02 * top, 0.4 - index, str(index), ha="right", va="center", size=8.5)
     axes[0].set_ylabel("Bin")
-    canvas.add_key(
-        figure,
-        list(key.values()),
-    )
+    canvas.add_key(figure, list(key.values()))
     return figure
 
 

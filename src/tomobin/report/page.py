@@ -21,10 +21,11 @@ from tomobin.report import (
     wording,
 )
 from tomobin.report.shared_settings import shared_settings
-from tomobin.study.scoring import OUTLIER_DZ
 from tomobin.study.storage import FIGURES, StoredRun
 
 PIXELS_PER_INCH = 100
+LARGEST_SVG_BYTES = 400_000
+"""A figure of many bins is shown as pixels past this, so that the page stays under 5 MB."""
 DRAWINGS: tuple[Callable[[StoredRun], Figure | None], ...] = (
     nz_figures.best_bins,
     nz_figures.baseline_and_best,
@@ -55,21 +56,24 @@ DRAWINGS: tuple[Callable[[StoredRun], Figure | None], ...] = (
 class Picture:
     """A figure, rendered for the page and for print."""
 
-    svg_base64: str
+    data_url: str
     pdf: bytes
     width_px: int
     height_px: int
 
 
+def _picture(figure: Figure) -> Picture:
+    kind, image = "svg+xml", canvas.render(figure, "svg")
+    if len(image) > LARGEST_SVG_BYTES:
+        kind, image = "png", canvas.render(figure, "png")
+    url = f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
+    width, height = (round(inches * PIXELS_PER_INCH) for inches in figure.get_size_inches())
+    return Picture(url, canvas.render(figure, "pdf"), width, height)
+
+
 def _pictures(run: StoredRun) -> dict[str, Picture]:
-    pictures = {}
     with canvas.house_style():
-        for draw in DRAWINGS:
-            if figure := draw(run):
-                svg = base64.b64encode(canvas.render(figure, "svg")).decode()
-                size = (round(inches * PIXELS_PER_INCH) for inches in figure.get_size_inches())
-                pictures[draw.__name__] = Picture(svg, canvas.render(figure, "pdf"), *size)
-    return pictures
+        return {draw.__name__: _picture(figure) for draw in DRAWINGS if (figure := draw(run))}
 
 
 def _html(run: StoredRun, pictures: dict[str, Picture]) -> str:
@@ -89,7 +93,6 @@ def _html(run: StoredRun, pictures: dict[str, Picture]) -> str:
         sample=run.results.sample,
         settings=settings,
         settings_toml=tomli_w.dumps(settings),
-        outlier_dz=OUTLIER_DZ,
         tables=tables,
         wording=wording,
     )

@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from tomobin.binning.options import BASELINE
 from tomobin.report import canvas, wording
-from tomobin.report.canvas import BLUE, GREY, INK, PALE, RED
+from tomobin.report.canvas import BLUE, GREY, INK, RED
 from tomobin.report.nz_figures import curves, redshift_top
-from tomobin.study.scoring import OUTLIER_DZ
 from tomobin.study.storage import StoredRun
 
 Array = NDArray[np.float64]
@@ -43,11 +42,8 @@ def _occupied(edges: Array, profiles: list[Array]) -> tuple[float, float]:
 
 
 def colour_magnitude(run: StoredRun) -> Figure:
-    sample, magnitude, colour = (
-        run.results.sample,
-        run.arrays["axes/magnitude"],
-        run.arrays["axes/colour"],
-    )
+    sample = run.results.sample
+    magnitude, colour = run.arrays["axes/magnitude"], run.arrays["axes/colour"]
     counts = {role: run.arrays[f"colour_magnitude/{role}"] for role in ("training", "application")}
     figure, axes = canvas.panels(2, (2.75, 2.5))
     for ax, (role, cells), shades in zip(axes, counts.items(), ("Oranges", "Blues"), strict=True):
@@ -55,7 +51,7 @@ def colour_magnitude(run: StoredRun) -> Figure:
         ax.set(
             xlim=_occupied(magnitude, [one.sum(axis=1) for one in counts.values()]),
             ylim=_occupied(colour, [one.sum(axis=0) for one in counts.values()]),
-            xlabel="Magnitude",
+            xlabel="Magnitude i" if "i" in sample.bands else "Magnitude",
             ylabel=f"Colour {sample.colour}",
             title=f"{role.capitalize()} sample",
         )
@@ -83,7 +79,13 @@ def _photoz_panel(ax: Axes, run: StoredRun, image: Array, title: str) -> None:
     z = np.array([0.0, top])
     ax.plot(z, z, color=INK, linewidth=0.5)
     for sign in (-1, 1):
-        ax.plot(z, z + sign * OUTLIER_DZ * (1 + z), color=INK, linewidth=0.5, linestyle=(0, (4, 4)))
+        ax.plot(
+            z,
+            z + sign * wording.OUTLIER_DZ * (1 + z),
+            color=INK,
+            linewidth=0.5,
+            linestyle=(0, (4, 4)),
+        )
     ax.set(xlim=(0, top), ylim=(0, top), xlabel=wording.redshift_label(run.results))
     ax.set_title(title, size=9)
 
@@ -127,17 +129,14 @@ def selections(run: StoredRun) -> Figure | None:
     for index, (ax, name) in enumerate(zip(axes, names, strict=True)):
         kept, everything = run.arrays[f"photoz/{name}"], run.arrays[f"photoz/{BASELINE}"]
         if name == "optimal":  # its photo-z is the network's
-            network = run.arrays.get("photoz_all/network", kept)
+            network = kept if results.methods[name].collects else run.arrays["photoz_all/network"]
             everything = network * everything.sum() / (network.sum() or 1.0)
         under, over = _shades(everything, everything, "Oranges"), _shades(kept, everything, "Blues")
         mostly_kept = (kept > 0) & (kept >= everything / 2)
         image = np.where(mostly_kept.T[..., None], over, under)
         _photoz_panel(ax, run, image, name)
-        note = f"{results.methods[name].retained_fraction:.0%} kept"
+        note = f"{results.methods[name].retained_fraction:.1%} kept"
         ax.text(0.04, 0.96, note, transform=ax.transAxes, va="top", size=8.5)
-        if index % 4:
-            ax.set_yticks([])
-        else:
-            ax.set_ylabel("Photo-z")
+        canvas.shared_y_label(ax, "Photo-z", first=index % 4 == 0)
     canvas.add_key(figure, [Patch(color=BLUE, label="Kept"), Patch(color="#f5924a", label="Cut")])
     return figure

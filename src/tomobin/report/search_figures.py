@@ -1,5 +1,7 @@
 """Figures of the methods' scores, and of the scans that chose them."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -28,6 +30,7 @@ def gains(run: StoredRun) -> Figure | None:
         rows = np.arange(len(names)) + offset
         ax.hlines(rows, gain - error, gain + error, colour)
         key += ax.plot(gain, rows, marker, color=colour, label=f"Under {preset}")
+    ax.hlines(range(len(names)), 0, 1, "#edf0f3", transform=ax.get_yaxis_transform(), zorder=0)
     ax.axvline(1, color=GREY, linewidth=0.8, zorder=1)
     ax.set_xlabel(f"{results.objective} over that of {BASELINE}")
     canvas.method_rows(ax, results, names)
@@ -44,7 +47,7 @@ def alpha_beta(run: StoredRun) -> Figure | None:
     extent = alpha[0] - da, alpha[-1] + da, beta[0] - db, beta[-1] + db
     image = ax.imshow(fom.T, extent=extent, cmap="cividis")
     chosen = run.results.methods["alpha_beta"].chosen
-    ring = {"markersize": 13, "markerfacecolor": "none", "markeredgewidth": 2}
+    ring: dict[str, Any] = {"markersize": 13, "markerfacecolor": "none", "markeredgewidth": 2}
     ax.plot(chosen["alpha"], chosen["beta"], "o", color=RED, label="Chosen", **ring)
     for name, (a, b, marker) in FAMILY.items():
         ax.plot(a, b, marker, color="white", markeredgecolor=INK, markersize=6.5, label=name)

@@ -33,14 +33,16 @@ def _scores(results: Results, names: Sequence[str], preset: str) -> list[Score]:
 
 
 def _labels(results: Results, names: Sequence[str]) -> list[str]:
-    return [f"({name})" if results.methods[name].yardstick else name for name in names]
+    return [wording.method_label(results, name) for name in names]
 
 
 def methods(results: Results) -> Table:
     names = wording.ranked(results)
     found = [results.methods[name] for name in names]
     gains = {
-        f"Gain, {preset}": list(map(wording.gain_text, names, _scores(results, names, preset)))
+        f"Gain under\n{preset}": list(
+            map(wording.gain_text, names, _scores(results, names, preset))
+        )
         for preset in wording.presets(results)
     }
     return Table.of(
@@ -48,10 +50,10 @@ def methods(results: Results) -> Table:
             "Method": _labels(results, names),
             results.objective: [m.fom_text for m in found],
             **gains,
-            "Kept": _cells([m.retained_fraction for m in found], ".0%"),
+            "Kept": _cells([m.retained_fraction for m in found], ".1%"),
             "Contamination": _cells([m.contamination_fraction for m in found], ".0%"),
             "Outliers": _cells([m.outlier_fraction for m in found], ".0%"),
-            "Loss recovered": _cells([results.recovered_share.get(n) for n in names], "z.0%"),
+            "Loss\nrecovered": _cells([results.recovered_share.get(n) for n in names], "z.0%"),
         }
     )
 
@@ -69,15 +71,15 @@ def bins(method: MethodResult) -> Table:
             "Galaxies": _cells(method.counts, ","),
             "Per arcmin²": _cells(method.density_arcmin2, ".2f"),
             "Mean z": _cells(method.mean_z, ".3f"),
-            "Tolerance on mean z": _cells(method.mean_z_tolerance, ".4f"),
-            "Error of the spectra's mean z": _cells(bias.mean_z_error if bias else [], "+z.4f"),
-            "Density if shallower": [
+            "Tolerance\non mean z": _cells(method.mean_z_tolerance, ".4f"),
+            "Error of the\nspectra's mean z": _cells(bias.mean_z_error if bias else [], "+z.4f"),
+            "Density change\nif shallower": [
                 MISSING
                 if change is None
                 else " ± ".join(_cells([change], "+z.1%") + _cells([error], ".1%"))
                 for change, error in changes
             ],
-            "Mean z if shallower": _cells(depth.mean_z_change if depth else [], "+z.4f"),
+            "Mean z change\nif shallower": _cells(depth.mean_z_change if depth else [], "+z.4f"),
         }
     )
 
@@ -87,13 +89,13 @@ def constraints(results: Results) -> Table:
     columns: dict[str, Sequence[str]] = {"Method": _labels(results, names)}
     for preset in wording.presets(results):
         scores = _scores(results, names, preset)
-        columns[f"{results.objective}, {preset}"] = [score.fom_text for score in scores]
-        columns[f"Error of w₀, {preset}"] = _cells([score.sigma_w0 for score in scores], "#.3g")
-        columns[f"Error of wₐ, {preset}"] = _cells([score.sigma_wa for score in scores], "#.3g")
+        columns[f"{results.objective}\n{preset}"] = [score.fom_text for score in scores]
+        columns[f"Error of w₀\n{preset}"] = _cells([score.sigma_w0 for score in scores], "#.3g")
+        columns[f"Error of wₐ\n{preset}"] = _cells([score.sigma_wa for score in scores], "#.3g")
     biases = [results.methods[name].parameter_bias for name in names]
-    columns["Bias in w₀"] = _cells([bias.dw0 if bias else None for bias in biases], "+z.2f")
-    columns["Bias in wₐ"] = _cells([bias.dwa if bias else None for bias in biases], "+z.2f")
-    columns["Bias, sigmas"] = _cells([bias.sigmas if bias else None for bias in biases], ".1f")
+    columns["Bias\nin w₀"] = _cells([bias.dw0 if bias else None for bias in biases], "+z.2f")
+    columns["Bias\nin wₐ"] = _cells([bias.dwa if bias else None for bias in biases], "+z.2f")
+    columns["Bias in\nsigmas"] = _cells([bias.sigmas if bias else None for bias in biases], ".1f")
     return Table.of(columns)
 
 
@@ -104,10 +106,12 @@ def halofit(results: Results) -> Table:
     return Table.of(
         {
             "Method": names,
-            f"{results.objective}, {used}": _cells([m.fom for m in found], ".4g"),
-            "With the other convention": _cells([m.fom_other_halofit for m in found], ".4g"),
-            f"Rank, {used}": [str(ranks[name][0]) for name in names],
-            "Rank with the other": [str(ranks[name][1]) for name in names],
+            f"{results.objective}\n{used}": _cells([m.fom for m in found], "#.4g"),
+            f"{results.objective}\nother convention": _cells(
+                [m.fom_other_halofit for m in found], "#.4g"
+            ),
+            f"Rank\n{used}": [str(ranks[name][0]) for name in names],
+            "Rank\nother convention": [str(ranks[name][1]) for name in names],
         }
     )
 

@@ -9,6 +9,8 @@ SCORES = {
     "FOM_DETF": "dark-energy figure of merit",
 }
 PROBES = {"ww": "cosmic shear", "gg": "galaxy clustering", "3x2": "the 3x2pt analysis"}
+OUTLIER_DZ = 0.15
+"""That of `study.scoring`, whose import would load the whole forecast to redraw a report."""
 CUTS = ("outlier_nnc", "misclassification_nnc", "combined_nnc")
 CUT_SUFFIXES = {BASELINE: f"_{BASELINE}", "alpha_beta": ""}
 """The edges that the classifiers cut, and how the names of the resulting methods end."""
@@ -49,6 +51,10 @@ def redshift_label(results: Results) -> str:
         "calibration": "Redshift (calibration sample)",
         "spectra": "Redshift (reweighted spectra)",
     }[results.sample.nz_source]
+
+
+def method_label(results: Results, name: str) -> str:
+    return f"({name})" if results.methods[name].yardstick else name
 
 
 def gain_text(name: str, score: Score) -> str:
