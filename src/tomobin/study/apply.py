@@ -111,7 +111,7 @@ def apply(
     Repeating an interrupted call skips the files that it finished. Warns when the photometry
     lies far from what the selector was built on.
     """
-    out, stored = Path(out), None
+    out, stored, digest = Path(out), None, None
     check_layout(to, out)
     if not names_files(catalog):
         raise InputError("apply reads files. Label a table in memory with selector.assign(table).")
@@ -119,7 +119,7 @@ def apply(
     photoz_files = None if photoz is None else source_files(photoz)
     if not isinstance(selector, Selector):
         stored = Path(selector) / "selector.h5" if Path(selector).is_dir() else Path(selector)
-        selector = load_selector(selector)
+        selector, digest = load_selector(stored), selector_digest(stored)
     inputs = [*files, *(photoz_files or ()), *([stored] if stored else ())]
     check_output(out, inputs=inputs, overwrite=overwrite)
     for names in (catalog, photoz or ()):
@@ -131,21 +131,22 @@ def apply(
     sources = check_sources(files, photoz_files, selector.column_maps(columns))
 
     with work_folder(out) as folder:
-        if stored is None or scheduler is not None:
-            save_selector(selector, stored := folder / "selector.h5")
-        job = f"{version('tomobin')} {selector_digest(stored)} {method}"
+        copy = folder / "selector.h5"
+        if digest is None or scheduler is not None:
+            save_selector(selector, copy)
+        job = f"{version('tomobin')} {digest or selector_digest(copy)} {method}"
         jobs = {part_path(folder, source, job=job): source for source in sources}
-        resumed = _make_parts(selector, stored, method, jobs, scheduler, progress)
+        resumed = _make_parts(selector, copy, method, jobs, scheduler, progress)
         total = reduce(operator.add, map(_tally, jobs))
         applied = _applied(selector, method, sources, total, resumed)
-        if sum(total.set_aside.values()) < total.rows:
+        if usable := total.rows - sum(total.set_aside.values()):
             batches = (batch for part in jobs for batch in read_part(part))
             labels = Labels(batches, common_id_field(sources))
             with atomic_file(folder / "output") as draft:
                 write_layout(to, draft, _bins(selector, method, total), labels)
             check_output(out, overwrite=overwrite)
             (folder / "output").replace(out)
-    if sum(total.set_aside.values()) == total.rows:
+    if not usable:
         raise InputError(
             f"No row of {applied.provenance.name} is usable ({', '.join(total.set_aside)}). "
             "Check those columns, or change the column map."
@@ -159,13 +160,16 @@ def apply(
 
 def _make_parts(
     selector: Selector,
-    stored: Path,
+    copy: Path,
     method: str,
     jobs: dict[Path, Source],
     scheduler: str | None,
     progress: Progress | None,
 ) -> int:
-    """Write the parts that are missing. Returns the number that were already there."""
+    """Write the parts that are missing. Returns the number that were already there.
+
+    `copy` is the file from which a cluster's workers load the selector.
+    """
     found = {part: tally.rows for part in jobs if (tally := read_tally(part))}
     missing = {part: source for part, source in jobs.items() if part not in found}
     sizes = [found.get(part, source.rows) for part, source in jobs.items()]
@@ -182,9 +186,9 @@ def _make_parts(
         write_parts(selector, method, missing, advance)
     else:
         with cluster.connect(scheduler) as client:
-            digest = selector_digest(stored)
+            digest = selector_digest(copy)
             cluster.write_parts_on(
-                client, stored, digest, method, missing, lambda part: advance(_tally(part).rows)
+                client, copy, digest, method, missing, lambda part: advance(_tally(part).rows)
             )
     return len(found)
 

@@ -87,25 +87,27 @@ def _check_source(path: Path, photoz: Path | None, columns: ColumnMap) -> Source
         return None
     first = next(iter_catalog(path, columns=columns, photoz=photoz, batch_rows=TRIAL_ROWS))
     path, photoz = path.absolute(), photoz and photoz.absolute()
-    id_field = _id_field(table, first, exact=file_format(path) == "Parquet")
+    id_field = _id_field(table, first, file_format(path))
     return Source(
         path, photoz, columns, table.rows, id_field, identity(path, photoz), first.provenance
     )
 
 
-def _id_field(table: Table, first: Catalog, *, exact: bool) -> pa.Field | None:
+def _id_field(table: Table, first: Catalog, container: str) -> pa.Field | None:
     """The identifiers' own name and type. A Catalog holds them as 64-bit numbers or as text."""
     if first.ids is None:
         return None
     name = first.provenance.columns["id"]
     if name == "bin":
         raise InputError("The identifier column cannot be called 'bin', as the labels are.")
-    raw = next(table.batches([name], 1, name))[name]
-    if exact:
-        return pa.field(name, raw.type.value_type if pa.types.is_dictionary(raw.type) else raw.type)
-    if first.ids.dtype.kind == "U":
+    if first.ids.dtype.kind == "U" and container != "Parquet":
         return pa.field(name, pa.string())
-    own = isinstance(raw, np.ndarray) and raw.dtype.kind == first.ids.dtype.kind
+    if container == "text":
+        return pa.field(name, pa.from_numpy_dtype(first.ids.dtype))
+    raw = next(table.batches([name], 1, name))[name]
+    if container == "Parquet":
+        return pa.field(name, raw.type.value_type if pa.types.is_dictionary(raw.type) else raw.type)
+    own = raw.dtype.kind == first.ids.dtype.kind
     return pa.field(name, pa.from_numpy_dtype(np.dtype((raw if own else first.ids).dtype.name)))
 
 

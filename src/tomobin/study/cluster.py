@@ -56,11 +56,11 @@ def write_parts_on(
     """
     finished: SimpleQueue[Any] = SimpleQueue()
     task, parts = partial(_write_part, version("tomobin"), selector, digest, method), {}
-    for part, source in jobs.items():
-        future = client.submit(partial(task, part, source), pure=False)
-        future.add_done_callback(finished.put)
-        parts[future] = part
     try:
+        for part, source in jobs.items():
+            future = client.submit(partial(task, part, source), pure=False)
+            future.add_done_callback(finished.put)
+            parts[future] = part
         while parts:
             future = _next_finished(client, finished)
             future.result()
