@@ -164,9 +164,10 @@ def before_and_after_cuts(run: StoredRun) -> Figure | None:
     peak = _peak(run, [base for base, _ in pairs])
     for index, (ax, (base, name)) in enumerate(zip(axes, pairs, strict=True)):
         z, after = curves(run, f"nz/{name}")
+        kept = run.arrays[f"nz/{name}"].sum() / (run.arrays[f"nz/{base}"].sum() or 1.0)
         _lines(ax, z, curves(run, f"nz/{base}")[1], color=PALE, linewidth=2.2)
         _lines(ax, z, after, color=BLUE, linewidth=0.8)
-        ax.set_title(f"{name}:  {results.methods[name].retained_fraction:.1%} kept", size=9)
+        ax.set_title(f"{name}:  {kept:.0%} kept", size=9)
         ax.set(xlim=(0, redshift_top(run)), ylim=(0, 1.05 * peak))
         ax.set_xlabel(wording.redshift_label(results))
         canvas.shared_y_label(ax, DENSITY, first=index % 3 == 0)
@@ -187,7 +188,8 @@ def single_bins(run: StoredRun) -> Figure:
     names = [results.best, BASELINE, *(["alpha_beta"] if cuts["alpha_beta"] else [])]
     names = [name for name in dict.fromkeys(names) if name in results.methods]
     height = max(1.5, min(0.42 * n_bins, 9.0))
-    figure, axes = canvas.panels(len(names), (3.4, height), gap=0.3, key=True)
+    width = {1: 8.0, 2: 5.2, 3: 3.4}[len(names)]
+    figure, axes = canvas.panels(len(names), (width, height), gap=0.3, key=True)
     floors, top = -np.arange(n_bins, dtype=np.float64), redshift_top(run)
     key: dict[str, Any] = {
         "n(z)": Patch(facecolor=PALE, edgecolor=GREY, label="The bin's n(z)"),
@@ -203,7 +205,7 @@ def single_bins(run: StoredRun) -> Figure:
         for cut, method in cuts.get(name, {}).items():
             if results.methods[method].counts != results.methods[name].counts:
                 kept = curves(run, f"nz/{method}")[1] * scale + floors[:, None]
-                _lines(ax, z, kept, linewidth=0.9, label=f"After {cut}", **CUT_STYLES[cut])
+                _lines(ax, z, kept, linewidth=0.9, label=cut, **CUT_STYLES[cut])
                 key[cut] = ax.lines[-1]
         for index in np.flatnonzero(~nz.any(axis=1)).tolist():
             ax.text(0.98 * top, 0.15 - index, "empty", color=GREY, size=8, ha="right")

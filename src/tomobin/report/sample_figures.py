@@ -20,12 +20,12 @@ DECADES = 3
 
 
 def _shades(counts: Array, reference: Array, colours: str) -> Array:
-    """An RGBA image [y, x] of counts [x, y], on the scale of `reference`. Empty cells are clear."""
+    """An RGBA image [y, x] of counts [x, y], on the scale of `reference`. Empty cells are white."""
     peak = reference.max() or 1.0
     floor = max(reference[reference > 0].min(initial=peak), peak / 10**DECADES) / 1.5
     level = np.log(np.maximum(counts.T, floor) / floor) / np.log(peak / floor)
     image = colormaps[colours](0.22 + 0.78 * level)
-    image[..., 3] = counts.T > 0
+    image[counts.T == 0] = 1.0
     return image
 
 
@@ -135,7 +135,7 @@ def selections(run: StoredRun) -> Figure | None:
         mostly_kept = (kept > 0) & (kept >= everything / 2)
         image = np.where(mostly_kept.T[..., None], over, under)
         _photoz_panel(ax, run, image, name)
-        note = f"{results.methods[name].retained_fraction:.1%} kept"
+        note = f"{kept.sum() / (everything.sum() or 1.0):.1%} kept"
         ax.text(0.04, 0.96, note, transform=ax.transAxes, va="top", size=8.5)
         canvas.shared_y_label(ax, "Photo-z", first=index % 4 == 0)
     canvas.add_key(figure, [Patch(color=BLUE, label="Kept"), Patch(color="#f5924a", label="Cut")])

@@ -64,7 +64,7 @@ def retained_fraction(run: StoredRun) -> Figure | None:
     cuts = {base: names for base, names in cuts.items() if names}
     if not cuts:
         return None
-    figure, axes = canvas.panels(len(cuts), (4.95, 2.6), key=True)
+    figure, axes = canvas.panels(len(cuts), (4.95 if len(cuts) > 1 else 6.5, 2.6), key=True)
     key, peak = {}, 0.0
     for ax, (base, names) in zip(axes, cuts.items(), strict=True):
         for cut, name in names.items():
