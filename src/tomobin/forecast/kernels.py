@@ -3,7 +3,7 @@
 Tracers are numbered lenses first, then sources.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -57,26 +57,39 @@ class Block:
 
 
 class Lensing:
-    """The linear maps from a source bin's p to its kernel and to that kernel's derivatives."""
+    """The linear maps from a source bin's p to its kernel and to that kernel's derivatives.
+
+    With S[x] the sum of x over a cell and all farther ones, the kernel is
+    flat S[p] - outer S[p / chi] + local p.
+    """
 
     def __init__(self, tables: Tables, amplitude: float) -> None:
         chi, dchi = tables.chi[0], tables.chi[1:]
-        self._inner = np.vstack([1 / chi, -dchi / chi**2])[:, None]
-        self._flat = tables.lensing[:, None]
-        self._outer = tables.lensing[:, None] * chi
-        self._outer[1:, 0] += tables.lensing[0] * dchi
-        self._local = amplitude * tables.alignment[:, None]
+        self._inner = np.vstack([1 / chi, -dchi / chi**2])
+        self._flat = tables.lensing
+        self._outer = tables.lensing * chi
+        self._outer[1:] += tables.lensing[0] * dchi
+        self._local = amplitude * tables.alignment
 
-    def apply(self, p: Array, order: int = 0) -> Traced:
-        """The kernel (`order` 0), or its derivative by GEOMETRY[order - 1]."""
-        terms = [(self._flat[order], np.ones(1)), (-self._outer[order], self._inner[0])]
+    def kernel(self, p: Array) -> Traced:
+        """The kernel alone."""
+        return next(self.kernel_and_derivatives(p))
+
+    def kernel_and_derivatives(self, p: Array) -> Iterator[Traced]:
+        """The kernel, then its derivative by each of GEOMETRY."""
+        farther, weighted = shapes.sum_beyond(p), shapes.sum_beyond(p * self._inner[0])
+        for order, local in enumerate(self._local):
+            values = self._flat[order] * farther - self._outer[order] * weighted + local * p
+            if order:
+                values -= self._outer[0] * shapes.sum_beyond(p * self._inner[order])
+            yield values, partial(self._pullback, order)
+
+    def _pullback(self, order: int, bar: Array) -> Array:
+        p_bar = np.cumsum(self._flat[order] * bar, axis=1) + self._local[order] * bar
+        p_bar -= self._inner[0] * np.cumsum(self._outer[order] * bar, axis=1)
         if order:
-            terms.append((-self._outer[0], self._inner[order]))
-        local = self._local[order]
-        kernel = sum((outer * shapes.sum_beyond(inner * p) for outer, inner in terms), local * p)
-        return kernel, lambda bar: sum(
-            (inner * np.cumsum(outer * bar, axis=1) for outer, inner in terms), local * bar
-        )
+            p_bar -= self._inner[order] * np.cumsum(self._outer[0] * bar, axis=1)
+        return p_bar
 
 
 def _chain(first: Pullback, then: Pullback) -> Pullback:
@@ -133,10 +146,10 @@ def source_blocks(
     Sources that are the lenses share the lenses' n(z) nuisances.
     """
     p, n, priors = sources.p, len(sources.labels), survey.nuisances
-    kernel = lensing.apply(p)
+    kernel, *derivatives = lensing.kernel_and_derivatives(p)
     blocks = [Block(*kernel, True)]
-    for order, name in enumerate(GEOMETRY, start=1):
-        blocks.append(Block(*lensing.apply(p, order), True, (name,) * n))
+    for name, derivative in zip(GEOMETRY, derivatives, strict=True):
+        blocks.append(Block(*derivative, True, (name,) * n))
     if prior := priors.shear_calibration:
         blocks.append(Block(*kernel, True, _names("shear_calibration", sources), prior))
     for name, factor in (
@@ -151,7 +164,7 @@ def source_blocks(
     templates = _lens_templates(survey, with_shifts) if survey.sources.kind == "lenses" else {}
     if priors.source_shift:
         templates["source_shift"] = (priors.source_shift, lambda s: shapes.shift(s.p, s.z))
-    return blocks + _nz_blocks(sources, templates, lensing.apply, of_sources=True)
+    return blocks + _nz_blocks(sources, templates, lensing.kernel, of_sources=True)
 
 
 class Kernels:

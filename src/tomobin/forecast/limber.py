@@ -1,6 +1,6 @@
 """Limber spectra and their derivatives as matrix products, and the way back for gradients."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,46 +21,53 @@ def all_pairs(n_tracers: int) -> tuple[Index, Index, Index]:
 
 
 class Limber:
-    """The spectra of a set of kernels. `table` is (1 + 7, n_ell, n_z), as in `Tables.limber`."""
+    """The spectra of a set of kernels. `table` is (1 + 7, n_ell, n_z), as in `Tables.limber`.
+
+    `signal` is (n_ell, n_tracers, n_tracers).
+    """
 
     def __init__(self, kernels: Kernels, table: Array) -> None:
         self._kernels, self._table = kernels, table
-        values = kernels.values
-        n, n_z = values.shape
-        self._products = np.empty((n * (n + 1) // 2, n_z))
+        # Cells behind the last galaxy add nothing to any spectrum.
+        self._depth = depth = 1 + np.flatnonzero(kernels.values.any(axis=0)).max(initial=0)
+        values = kernels.values[:, :depth].copy()
+        n = len(values)
+        self._products = np.empty((n * (n + 1) // 2, depth))
         position = all_pairs(n)[2]
-        for row in range(n):
-            start = position[row, row]
+        for row, start in enumerate(position.diagonal().tolist()):
             np.multiply(values[row], values[row:], out=self._products[start : start + n - row])
-        self.signal: Array = (table[0] @ self._products.T)[:, position]  # (n_ell, n, n)
-        self._weighted: Array | None = None
+        self.signal: Array = (table[0, :, :depth] @ self._products.T).take(position, axis=1)
 
+    @cached_property
     def _weighted_kernels(self) -> Array:
-        """K_j(z) limber(l, z), as (n_ell x n, n_z)."""
-        if self._weighted is None:
-            self._weighted = _outer(self._table[0], self._kernels.values)
-        return self._weighted
+        """K_j(z) limber(l, z), as (n_ell x n, depth)."""
+        return _outer(self._table[0, :, : self._depth], self._kernels.values[:, : self._depth])
 
     def derivatives(self, i: Index, j: Index) -> Array:
         """dC_ij / d(each parameter of the kernels): (n_parameters, n_ell, n_pairs)."""
-        kernels, (n_tables, n_ell, n_z) = self._kernels, self._table.shape
+        kernels, depth, (n_tables, n_ell, n_z) = self._kernels, self._depth, self._table.shape
         n = len(kernels.values)
         products = self._products
         if len(i) < len(products):
             products = products[all_pairs(n)[2][i, j]]
         result = np.zeros((len(kernels.priors), n_ell, len(i)))
         cosmological = result[: n_tables - 1].reshape(-1, len(i))
-        np.matmul(self._table[1:].reshape(-1, n_z), products.T, out=cosmological)
+        np.matmul(self._table[1:].reshape(-1, n_z)[:, :depth], products.T, out=cosmological)
         if len(kernels.changes):
-            crossed = (kernels.changes @ self._weighted_kernels().T).reshape(-1, n_ell, n)
+            crossed = (kernels.changes[:, :depth] @ self._weighted_kernels.T).reshape(-1, n_ell, n)
             for changed, other in ((i, j), (j, i)):
                 row, pair = np.nonzero(kernels.tracer[:, None] == changed)
                 result[kernels.parameter[row], :, pair] += crossed[row, :, other[pair]]
         return result
 
+    def _against_kernels(self, rows: Array) -> Array:
+        result = np.zeros_like(self._kernels.values)
+        result[:, : self._depth] = rows @ self._weighted_kernels
+        return result
+
     def pull_signal(self, signal_bar: Array) -> Array:
         """The gradient by the kernels, given a symmetric one by `signal`."""
-        return 2 * _rows(signal_bar) @ self._weighted_kernels()
+        return self._against_kernels(2 * _rows(signal_bar))
 
     def pull_derivative(self, direction: Array, bar: Array) -> tuple[Array, Array]:
         """The gradients by the kernels and by their changes.
@@ -76,7 +83,7 @@ class Limber:
         rows = 2 * _rows(bar)
         values_bar = rows @ _outer(table_change, kernels.values)
         values_bar += rows @ _outer(table[0], mixing @ kernels.changes)
-        return values_bar, mixing.T @ (rows @ self._weighted_kernels())
+        return values_bar, amounts[:, None] * self._against_kernels(rows)[kernels.tracer]
 
 
 def _outer(table: Array, kernels: Array) -> Array:
