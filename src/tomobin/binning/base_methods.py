@@ -59,7 +59,7 @@ def _span(problem: Problem) -> tuple[float, float]:
 
 
 def _rule(problem: Problem, edges: NDArray[np.float64], photoz: Column = Z_PHOT) -> Rule:
-    return Rule.from_edges(photoz, edges, open_top=problem.options.limits.open_top)
+    return Rule(photoz, edges, open_top=problem.options.limits.open_top)
 
 
 def equal_z(problem: Problem) -> Fit:
@@ -114,7 +114,7 @@ def alpha_beta(problem: Problem) -> Fit:
         return _rule(problem, edges)
 
     rules = [rule_at(alpha, beta) for alpha in ALPHAS for beta in BETAS]
-    scores = np.array([problem.judge.score(table.nz(r.edges[:-1], r.tops)) for r in rules])
+    scores = np.array([problem.judge.score(table.nz(r.limits)) for r in rules])
     best = int(scores.argmax())
     return Fit(
         rules[best],
@@ -140,12 +140,12 @@ def funbins(problem: Problem) -> Fit:
 def srd(problem: Problem) -> Fit:
     """The DESC Science Requirements Document's lens bins: equal widths over 0.2-1.2."""
     edges = np.linspace(*families.SRD_RANGE, problem.options.bins + 1)
-    return Fit(Rule.from_edges(Z_PHOT, edges, open_top=False))
+    return Fit(Rule(Z_PHOT, edges, open_top=False))
 
 
 def maglim(problem: Problem) -> Fit:
     """The DES lens sample."""
     n_bins = problem.options.bins
     problem.models["maglim"] = MagLimMargin()
-    rule = Rule.from_edges(Z_PHOT, families.maglim_edges(n_bins), open_top=False)
+    rule = Rule(Z_PHOT, families.maglim_edges(n_bins), open_top=False)
     return Fit(rule.with_cuts((Column("maglim"),) * n_bins, np.zeros(n_bins)))

@@ -13,9 +13,9 @@ SLACK = 1e-9
 
 def _breaks_limits(problem: Problem, rule: Rule) -> str | None:
     limits = problem.options.limits
-    if rule.edges[0] < limits.z_min - SLACK or rule.tops[-1] > limits.z_max + SLACK:
+    if rule.edges[0] < limits.z_min - SLACK or rule.limits[-1] > limits.z_max + SLACK:
         return f"Its bins leave the redshift range {limits.z_min}-{limits.z_max}."
-    if np.diff(rule.windows()).min() < limits.min_width - SLACK:
+    if np.diff(rule.edges).min() < limits.min_width - SLACK:
         return f"It has a bin narrower than {limits.min_width}."
     if problem.tune_nz(rule).sum(axis=1).min() < limits.min_density_arcmin2:
         return f"It has a bin with under {limits.min_density_arcmin2} galaxies per arcmin2."

@@ -1,4 +1,4 @@
-"""How well the spectra cover each galaxy's photometry."""
+"""How well the spectra cover each galaxy's photometry, and the weights that follow."""
 
 from dataclasses import dataclass
 
@@ -7,38 +7,34 @@ from numpy.typing import NDArray
 
 from tomobin.binning.estimates import Column, Estimates, Subset
 from tomobin.catalogs.record import Catalog
+from tomobin.photoz.coverage import MOST_ROWS, density_ratio, fit_density_ratio
 from tomobin.photoz.features import network_features
 from tomobin.photoz.network import Ensemble
-from tomobin.photoz.training import Examples, Recipe, fit_ensemble
+from tomobin.photoz.training import Recipe
 
 COVERAGE = Column("coverage")
-MOST_ROWS = 100_000
+RECIPE = Recipe(hidden=(32, 32), members=2, max_steps=2500, batch=512, activation="relu")
+LEAST_COVERAGE = 0.05
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """The density of spectra over that of the survey, each normalised, at a galaxy's photometry."""
+    """The density of spectra over that of the survey, at a galaxy's magnitude and colours."""
 
     classifier: Ensemble
 
     def estimate(self, galaxies: Estimates) -> NDArray[np.float32]:
-        chance = self.classifier.predict(network_features(galaxies.catalog))[:, 0]
-        chance = np.clip(chance, 1e-6, 1 - 1e-6)
-        return chance / (1 - chance)
+        return density_ratio(self.classifier, network_features(galaxies.catalog))
 
 
-def fit_coverage(
-    spectra: Catalog, survey: Subset, *, rng: np.random.Generator
-) -> tuple[Coverage, float]:
-    rows = rng.choice(survey.rows, min(len(survey), MOST_ROWS), replace=False)
-    parts = spectra.take(rng.permutation(len(spectra))[:MOST_ROWS]), survey.whole.catalog.take(rows)
-    features = np.vstack([network_features(part) for part in parts])
-    targets = np.concatenate([np.full(len(p), k, np.float32) for p, k in zip(parts, (1, 0))])
-    weights = np.concatenate([np.full(len(p), 1 / len(p)) for p in parts])
-    recipe = Recipe(hidden=(32, 32), members=2, max_steps=1500, batch=512, activation="relu")
-    examples = Examples(features, targets[:, None], weights)
-    return Coverage(fit_ensemble(examples, None, output="sigmoid", recipe=recipe, rng=rng)), 0.05
+def fit_coverage(spectra: Catalog, survey: Subset, *, rng: np.random.Generator) -> Coverage:
+    sample = survey.sample(MOST_ROWS, rng)
+    features = network_features(spectra), network_features(sample)
+    return Coverage(
+        fit_density_ratio(*features, recipe=RECIPE, rng=rng, survey_weights=sample.weight)
+    )
 
 
-def spectra_weights(spectra: Estimates) -> NDArray[np.float64]:
-    return 1 / np.maximum(spectra[COVERAGE].astype(np.float64), 0.02)
+def spectra_weights(coverage: NDArray[np.float32]) -> NDArray[np.float64]:
+    """Weights that make spectra resemble the survey, capped where it is not covered."""
+    return 1 / np.maximum(coverage.astype(np.float64), LEAST_COVERAGE)

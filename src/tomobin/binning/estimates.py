@@ -62,5 +62,9 @@ class Subset:
     def __getitem__(self, column: Column) -> NDArray[np.float32]:
         return self.whole[column][self.rows]
 
-    def photometry(self) -> Catalog:
-        return self.whole.catalog.take(self.rows)
+    def photometry(self, rows: NDArray[np.integer] | slice = slice(None)) -> Catalog:
+        return self.whole.catalog.take(self.rows[rows])
+
+    def sample(self, most: int, rng: np.random.Generator) -> Catalog:
+        """The photometry of at most `most` rows, drawn at random."""
+        return self.photometry(rng.choice(len(self), min(most, len(self)), replace=False))

@@ -1,5 +1,6 @@
 """The link between galaxies and theory: labels to n(z) to a score."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -52,6 +53,17 @@ class Judge:
         except SingularFisherError:
             return 0.0
 
+    def score_and_gradient(self, nz: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        try:
+            return self.forecast.score_and_gradient(nz, self.metric)
+        except SingularFisherError:
+            return 0.0, np.zeros_like(nz)
+
+    @cached_property
+    def _draws(self) -> dict[bytes, NDArray[np.float64]]:
+        """Bootstraps so far. Where no cut helps, several methods give the same labels."""
+        return {}
+
     @cached_property
     def _resampling(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         rng = np.random.default_rng(0)
@@ -67,9 +79,12 @@ class Judge:
         Rows are dealt at random into groups, and the groups are drawn with replacement. That
         has the variance of drawing rows, and needs one pass over them.
         """
-        groups, weights = self._resampling
-        draws = np.tensordot(weights, self.nz_by(labels, n_bins, groups, BOOTSTRAP_GROUPS), 1)
-        return np.array([self.score(nz) for nz in draws])
+        key = hashlib.sha256(labels.tobytes()).digest()
+        if key not in self._draws:
+            groups, weights = self._resampling
+            draws = np.tensordot(weights, self.nz_by(labels, n_bins, groups, BOOTSTRAP_GROUPS), 1)
+            self._draws[key] = np.array([self.score(nz) for nz in draws])
+        return self._draws[key]
 
 
 def ratio_error(draws: NDArray[np.float64], reference: NDArray[np.float64]) -> float:

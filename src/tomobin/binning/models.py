@@ -10,7 +10,7 @@ from tomobin.binning.estimates import Column, Estimates
 from tomobin.errors import InputError
 from tomobin.photoz.classifiers import MisclassificationClassifier, OutlierClassifier
 from tomobin.photoz.density import RedshiftDensity
-from tomobin.photoz.features import classifier_features, forest_features
+from tomobin.photoz.features import classifier_features, forest_features, network_features
 from tomobin.photoz.forest import BinForest, Forest
 
 Z_PHOT = Column("photoz")
@@ -53,7 +53,7 @@ class NetworkPhotoz:
     density: RedshiftDensity
 
     def estimate(self, galaxies: Estimates) -> NDArray[np.float32]:
-        return self.density.peak(galaxies.catalog)
+        return self.density.peak(network_features(galaxies.catalog))
 
 
 def classifier_inputs(galaxies: Estimates) -> NDArray[np.float32]:

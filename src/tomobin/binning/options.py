@@ -57,6 +57,11 @@ class Limits(Options):
     min_density_arcmin2: float = Field(
         0.0, ge=0, le=1000, description="The fewest galaxies per arcmin2 in a bin."
     )
+    collector: bool = Field(
+        True,
+        description="Whether `optimal` may spend its last bin on the galaxies that the others "
+        "reject. It does so only where the lens bins are also the sources, with no redshift limits.",
+    )
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:

@@ -14,13 +14,13 @@ UNASSIGNED = -1
 
 @dataclass(frozen=True)
 class Rule:
-    """Bin b takes the galaxies with edges[b] <= photo-z < tops[b] whose score passes its cut."""
+    """Bin b takes the galaxies with edges[b] <= photo-z < edges[b + 1] that pass its cut."""
 
     photoz: Column
     edges: NDArray[np.float64]
     """(bins + 1,)"""
-    tops: NDArray[np.float64]
-    """(bins,): at most the next edge. A last top of infinity admits all higher photo-z."""
+    open_top: bool
+    """Whether photo-z above the last edge join the last bin."""
     scores: tuple[Column, ...] = ()
     """One per bin, or none."""
     cuts: NDArray[np.float64] | None = None
@@ -30,29 +30,25 @@ class Rule:
 
     def __post_init__(self) -> None:
         n_cuts = 0 if self.cuts is None else len(self.cuts)
-        if len(self.edges) != self.n_bins + 1 or not n_cuts == len(self.scores) in (0, self.n_bins):
-            raise ValueError("A rule's edges, tops, scores and cuts do not match in length.")
-
-    @classmethod
-    def from_edges(cls, photoz: Column, edges: NDArray[np.float64], *, open_top: bool) -> Self:
-        """Touching bins with no cuts. With `open_top`, higher photo-z join the last bin."""
-        return cls(photoz, edges, np.append(edges[1:-1], np.inf if open_top else edges[-1]))
+        if not n_cuts == len(self.scores) in (0, self.n_bins):
+            raise ValueError("A rule's edges, scores and cuts do not match in length.")
 
     @property
     def n_bins(self) -> int:
-        return len(self.tops)
+        return len(self.edges) - 1
+
+    @property
+    def limits(self) -> NDArray[np.float64]:
+        """The edges as they act: the last is infinite if the top is open."""
+        return np.append(self.edges[:-1], np.inf) if self.open_top else self.edges
 
     def with_cuts(self, scores: tuple[Column, ...], cuts: NDArray[np.float64]) -> Self:
         return replace(self, scores=scores, cuts=cuts)
 
-    def windows(self) -> NDArray[np.float64]:
-        """(bins, 2): each bin's nominal photo-z interval."""
-        return np.column_stack([self.edges[:-1], np.minimum(self.tops, self.edges[1:])])
-
     def labels(self, galaxies: Estimates | Subset) -> NDArray[np.int16]:
         z_phot = galaxies[self.photoz]
         bins = bin_index(z_phot, self.edges)
-        keep = (z_phot >= self.edges[0]) & (z_phot < self.tops[bins])
+        keep = (z_phot >= self.edges[0]) & (z_phot < self.limits[-1])
         if self.cuts is not None:
             for column in dict.fromkeys(self.scores):
                 cuts = np.where([score == column for score in self.scores], self.cuts, -np.inf)

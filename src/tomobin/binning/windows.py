@@ -64,7 +64,7 @@ class WindowTable:
         far = table[i + 1, j] * (1 - v) + table[i + 1, j + 1] * v
         return near * (1 - u) + far * u
 
-    def nz(self, lows: Array, tops: Array, level: Array | None = None) -> Array:
-        """(bins, cells): the n(z) of each photo-z window, above its level."""
-        level = np.zeros(len(lows)) if level is None else level
-        return np.maximum(self.below(tops, level) - self.below(lows, level), 0.0)
+    def nz(self, edges: Array, levels: Array | None = None) -> Array:
+        """(windows, cells): the n(z) between each two photo-z edges, above that window's level."""
+        levels = np.zeros(len(edges) - 1) if levels is None else levels
+        return np.maximum(self.below(edges[1:], levels) - self.below(edges[:-1], levels), 0.0)

@@ -146,7 +146,13 @@ def build_parser() -> Parser:
         description="Choose the redshift bins of a galaxy survey.",
         epilog="Try it on the bundled galaxies: tomobin run --out demo",
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument(
+        "--version",
+        action=_Version,
+        nargs=0,
+        default=argparse.SUPPRESS,
+        help="show the version and exit",
+    )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (add_flags, summary) in COMMANDS.items():
         add_flags(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))

@@ -8,7 +8,7 @@ from tomobin.binning.models import NETWORK_Z, Z_PHOT, ForestPhotoz, NetworkPhoto
 from tomobin.catalogs.record import Catalog
 from tomobin.forecast.nodes import counts_at_nodes
 from tomobin.forecast.nz import Z_EDGES
-from tomobin.photoz.features import forest_features
+from tomobin.photoz.features import forest_features, network_features
 from tomobin.study.results import PhotozQuality
 from tomobin.study.scoring import OUTLIER_DZ
 from tomobin.study.stage import Stage
@@ -127,7 +127,10 @@ def photoz_quality(stage: Stage) -> tuple[dict[str, PhotozQuality], Arrays]:
     else:
         found["own"] = test.galaxies[Z_PHOT][rows], None
     if isinstance(network := models.get(NETWORK_Z.model), NetworkPhotoz):
-        found["network"] = test.galaxies[NETWORK_Z][rows], network.density.cdf(catalog, z_true)
+        found["network"] = (
+            test.galaxies[NETWORK_Z][rows],
+            network.density.cdf(network_features(catalog), z_true),
+        )
 
     arrays = {}
     for name, (z_phot, pit) in found.items():

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from tomobin.binning.coverage import spectra_weights
+from tomobin.binning.coverage import COVERAGE, spectra_weights
 from tomobin.binning.estimates import Estimates
 from tomobin.binning.judge import Judge
 from tomobin.binning.rule import UNASSIGNED, Rule
@@ -54,7 +54,7 @@ def parameter_bias(stage: Stage, binning: Binning) -> ParameterBias | None:
     judge, problem, n_bins = stage.test.judges[stage.realistic], stage.problem, binning.rule.n_bins
     training = problem.training
     bright = training.catalog.mag_i < judge.forecast.survey.mag_limit
-    weights = spectra_weights(training) * bright * stage.gate.admits(training)
+    weights = spectra_weights(training[COVERAGE]) * bright * stage.gate.admits(training)
     spectra = replace(judge, z_true=problem.z_train, density=weights)
     assumed, true = (
         spectra.nz(binning.rule.labels(training), n_bins),

@@ -64,11 +64,11 @@ def sample_statistics(judge: Judge, binning: Binning) -> dict[str, Any]:
     rule, labels, z_true = binning.rule, binning.test, judge.z_true
     weights = judge.density * (labels >= 0)
     assigned = max(weights.sum(), 1e-300)
-    outside = (z_true < rule.edges[labels]) | (z_true >= rule.tops[np.maximum(labels, 0)])
+    outside = (z_true < rule.edges[labels]) | (z_true >= rule.limits[labels + 1])
     outliers = np.abs(binning.z_phot - z_true) > OUTLIER_DZ * (1 + z_true)
     return {
         "edges": rule.edges.tolist(),
-        "windows": rule.windows().tolist(),
+        "windows": np.column_stack([rule.edges[:-1], rule.edges[1:]]).tolist(),
         "collects": rule.collects,
         "retained_fraction": weights.sum() / judge.forecast.survey.density_arcmin2,
         "contamination_fraction": weights[outside].sum() / assigned,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from tomobin.binning.coverage import COVERAGE, fit_coverage, spectra_weights
+from tomobin.binning.coverage import COVERAGE, LEAST_COVERAGE, fit_coverage, spectra_weights
 from tomobin.binning.estimates import Estimates, Model, Subset
 from tomobin.binning.judge import Judge
 from tomobin.binning.problem import Problem, stream
@@ -101,13 +101,13 @@ def set_stage(settings: Settings, inputs: Inputs, splits: Splits) -> Stage:
     reference = galaxies if splits.nz_source == "truth" else blind(splits.reference)
     application = Subset(galaxies, np.flatnonzero(splits.application[inputs.catalog.usable]))
     gate = Gate(surveys[settings.preset].mag_limit)
-    models[COVERAGE.model], least_coverage = fit_coverage(
+    models[COVERAGE.model] = fit_coverage(
         splits.training, application, rng=stream(settings.seed, "coverage")
     )
     weights = weights_of(reference.catalog)
     if splits.nz_source == "spectra":
-        gate = replace(gate, coverage=COVERAGE, least_coverage=least_coverage)
-        weights = spectra_weights(reference) * gate.covers(reference)
+        gate = replace(gate, coverage=COVERAGE, least_coverage=LEAST_COVERAGE)
+        weights = spectra_weights(reference[COVERAGE]) * gate.covers(reference)
 
     # Uncovered galaxies count towards the density and are never assigned, so they cost shot noise.
     photometric = weights_of(galaxies.catalog)[application.rows]

@@ -39,9 +39,7 @@ def true_z(stage: Stage, n_bins: int) -> Binning:
         np.where(sample.admitted, bin_index(sample.judge.z_true, edges), np.int16(UNASSIGNED))
         for sample in (stage.tune, stage.test)
     )
-    return Binning(
-        Rule.from_edges(Z_PHOT, edges, open_top=True), tune, test, stage.test.judge.z_true
-    )
+    return Binning(Rule(Z_PHOT, edges, open_top=True), tune, test, stage.test.judge.z_true)
 
 
 def representative(stage: Stage) -> Binning:
