@@ -47,6 +47,6 @@ def _singular(correlation: Array, names: np.ndarray) -> SingularFisherError:
     flat = values <= max(values[0], 1 / _MAX_INFLATION)
     loose = names[(vectors[:, flat] ** 2).sum(axis=1) > 1e-3]
     return SingularFisherError(
-        f"The Fisher matrix is singular: these bins and spectra do not constrain {', '.join(loose)}. "
+        f"The Fisher matrix is singular: the spectra do not constrain {', '.join(loose)}. "
         "Give them priors under survey.priors or survey.nuisances, or keep more spectra."
     )

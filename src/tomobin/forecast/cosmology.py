@@ -15,39 +15,24 @@ from tomobin.forecast.nz import Array
 from tomobin.forecast.survey import Cosmology, Halofit
 
 HUBBLE_DISTANCE = 2997.92458  # c / H0 in Mpc/h
-_Z_LAST_SCATTERING = (
-    1020.0  # the drag epoch; dark energy is too small there for its value to matter
-)
 _Z_EARLY = 99.0  # growth is proportional to a here
 _K_H_MPC = np.geomspace(1e-5, 1e5, 2304)
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
 
 
-def _dark_energy(z: Array, omega_m: float, w0: float | Array, wa: float) -> Array:
-    """Dark-energy density over today's critical density."""
-    return (1 - omega_m) * (1 + z) ** (3 * (1 + w0 + wa)) * np.exp(-3 * wa * z / (1 + z))
-
-
-def _expansion(z: Array, omega_m: float, w0: float | Array, wa: float) -> Array:
-    return np.sqrt(omega_m * (1 + z) ** 3 + _dark_energy(z, omega_m, w0, wa))
-
-
-def _distance(near: Array, far: Array, omega_m: float, w0: float | Array, wa: float) -> Array:
-    """Comoving distance between two redshifts, by Gauss quadrature in sqrt(a)."""
-    start, stop = (1 + far) ** -0.5, (1 + near) ** -0.5
-    root_a = start + np.multiply.outer((_NODES + 1) / 2, stop - start)
-    integrand = root_a**-3 / _expansion(root_a**-2 - 1, omega_m, w0, wa)
-    return HUBBLE_DISTANCE * (stop - start) * np.tensordot(_WEIGHTS, integrand, 1)
-
-
 def expansion_rate(cosmology: Cosmology, z: Array) -> Array:
     """H(z) / H0."""
-    return _expansion(z, cosmology.Omega_m, cosmology.w0, cosmology.wa)
+    c = cosmology
+    dark_energy = (1 + z) ** (3 * (1 + c.w0 + c.wa)) * np.exp(-3 * c.wa * z / (1 + z))
+    return np.sqrt(c.Omega_m * (1 + z) ** 3 + (1 - c.Omega_m) * dark_energy)
 
 
 def comoving_distance(cosmology: Cosmology, z: Array) -> Array:
-    """Comoving distance in Mpc/h."""
-    return _distance(np.zeros_like(z), z, cosmology.Omega_m, cosmology.w0, cosmology.wa)
+    """Comoving distance in Mpc/h, by Gauss quadrature in sqrt(a)."""
+    span = 1 - (1 + z) ** -0.5
+    root_a = 1 - np.multiply.outer((_NODES + 1) / 2, span)
+    integrand = root_a**-3 / expansion_rate(cosmology, root_a**-2 - 1)
+    return HUBBLE_DISTANCE * span * np.tensordot(_WEIGHTS, integrand, 1)
 
 
 def growth(cosmology: Cosmology, z: Array) -> Array:
@@ -65,41 +50,26 @@ def matter_power(
 ) -> Array:
     """Non-linear power in (Mpc/h)^3 at `k_h_mpc` (..., n_z) and `z` (n_z,).
 
-    The Challenge's convention holds only for a `cosmology` at or near `fiducial`.
+    The Challenge's convention puts w(a) into halofit, and holds only at or near `fiducial`.
+    CCL's puts in w0, as pyccl 3.3 does whatever wa is.
     """
     c = cosmology
     ln_delta2, finder, amplitude = _linear(c, z)
     if convention == "challenge":
         _, fiducial_finder, fiducial_amplitude = _linear(fiducial, z)
         scale = finder.by_secant(amplitude, fiducial_finder.exact(fiducial_amplitude)[0])
-        w, expansion = c.w0 + c.wa * z / (1 + z), expansion_rate(c, z)
+        w = c.w0 + c.wa * z / (1 + z)
     else:
-        scale = finder.exact(amplitude)
-        w = _distance_matched_w(c, z) if c.wa else np.full_like(z, c.w0)
-        expansion = _expansion(z, c.Omega_m, w, 0.0)
+        scale, w = finder.exact(amplitude), np.full_like(z, c.w0)
     linear = amplitude**2 * np.exp(ln_delta2(np.log(k_h_mpc)))
-    delta2 = halofit(k_h_mpc, linear, scale, c.Omega_m * (1 + z) ** 3 / expansion**2, w)
+    omega_m = c.Omega_m * (1 + z) ** 3 / expansion_rate(c, z) ** 2
+    delta2 = halofit(k_h_mpc, linear, scale, omega_m, w)
     return 2 * np.pi**2 * delta2 / k_h_mpc**3
 
 
 def _linear(c: Cosmology, z: Array) -> tuple[CubicSpline, NonlinearScale, Array]:
     """The shape of the linear power, and its amplitude sigma8 D(z)."""
     return *_linear_shape(c.Omega_m, c.Omega_b, c.h, c.n_s), c.sigma8 * growth(c, z)
-
-
-def _distance_matched_w(c: Cosmology, z: Array) -> Array:
-    """The constant w that gives the same distance from each z to last scattering.
-
-    This is the mapping of Casarini et al. (2016), solved by Newton's method.
-    """
-    far = np.full_like(z, _Z_LAST_SCATTERING)
-    target = _distance(z, far, c.Omega_m, c.w0, c.wa)
-    w = c.w0 + c.wa * (0.3 + z) / (1 + z)
-    for _ in range(6):
-        distance = _distance(z, far, c.Omega_m, w, 0.0)
-        slope = (_distance(z, far, c.Omega_m, w + 1e-4, 0.0) - distance) / 1e-4
-        w = w - (distance - target) / slope
-    return w
 
 
 def _ccl(

@@ -53,7 +53,7 @@ class Model:
         per_bin = self.survey.bias.per_bin
         if per_bin and len(per_bin) != n_bins:
             raise InputError(
-                f"survey.bias.per_bin has {len(per_bin)} values for {n_bins} bins. Give one per bin."
+                f"survey.bias.per_bin has {len(per_bin)} values for {n_bins} bins. Give one each."
             )
         return np.array(per_bin)[labels, None] if per_bin else self._bias
 

@@ -192,8 +192,7 @@ class Survey(_Table):
     mag_limit: float = Field(math.inf, ge=10, description="Faintest i magnitude of a lens.")
     halofit: Halofit = Field(
         "challenge",
-        description="Whose halofit to follow: the Challenge's, with w(a), or CCL's, with the "
-        "constant w that gives the same distance to last scattering.",
+        description="Whose halofit to follow: the Challenge's, with w(a), or CCL's, with w0.",
     )
     normalisation: Literal["challenge", "srd"] = Field(
         "challenge", description="FoM = 1 / (6.17 pi sqrt(det)), or the SRD's 1 / sqrt(det)."
