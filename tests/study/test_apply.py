@@ -180,7 +180,7 @@ def test_a_column_map_may_be_a_dict(selector, table, tmp_path):
 
 
 def test_each_file_takes_its_own_qp_file(selector, table, tmp_path):
-    rule = Rule.from_edges(Column("photoz"), np.array([0.0, 0.5, 1.0]), open_top=False)
+    rule = Rule(Column("photoz"), np.array([0.0, 0.5, 1.0]), open_top=False)
     own = replace(selector, rules={selector.best: rule}, models={"photoz": OwnPhotoz(1)})
     for name, z in {"a": [0.2, 0.7], "b": [1.5, 0.7, 0.2]}.items():
         write(table[: len(z)], tmp_path / f"{name}.parquet")

@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from itertools import pairwise
 
 import h5py
 import numpy as np
@@ -64,7 +65,7 @@ def edit_results(folder, change):
 def assert_describes(attributes, result):
     assert attributes["nbin"] == 4
     windows = [(attributes[f"zmin_{b}"], attributes[f"zmax_{b}"]) for b in range(4)]
-    assert windows == result.windows
+    assert windows == list(pairwise(result.edges))
     assert attributes["last_bin_collects"] == result.collects
 
 
@@ -90,7 +91,7 @@ def test_rail(written, study):
 
 
 def test_rail_counts_from_one_and_has_its_own_mark_for_unassigned(tmp_path):
-    bins = Bins("m", np.arange(3.0), np.eye(2), False, Z_EDGES, np.zeros((2, 513)), np.ones(2), 3)
+    bins = Bins("m", np.arange(3.0), False, Z_EDGES, np.zeros((2, 513)), np.ones(2), 3)
     batches = [pa.record_batch({"bin": labels}) for labels in ([1, -1], [0])]
     write_layout("rail", tmp_path / "out.hdf5", bins, Labels(batches, None))
     assert tables_io.read(str(tmp_path / "out.hdf5"))["class_id"].tolist() == [2, -99, 1]
@@ -122,8 +123,7 @@ def test_sacc(written, study):
 @pytest.mark.parametrize("z_true", [0.5, 0.503])
 def test_one_redshift_keeps_its_mean_and_an_empty_bin_is_zero(tmp_path, z_true):
     nz = counts_at_nodes(np.zeros(9, dtype=int), np.full(9, z_true), 2, np.ones(9))
-    windows = np.array([[0.0, 0.8], [1.0, 2.0]])
-    bins = Bins("optimal", np.arange(3.0), windows, True, Z_EDGES, nz, np.array([9, 0]), 9)
+    bins = Bins("optimal", np.arange(3.0), True, Z_EDGES, nz, np.array([9, 0]), 9)
     for to in ("qp", "sacc"):
         write_layout(to, tmp_path / to, bins, Labels((), None))
     ensemble, data = read_qp(tmp_path / "qp"), sacc.Sacc.load_fits(str(tmp_path / "sacc"))
@@ -131,7 +131,6 @@ def test_one_redshift_keeps_its_mean_and_an_empty_bin_is_zero(tmp_path, z_true):
         assert np.average(Z_EDGES, weights=full) == pytest.approx(z_true, abs=1e-12)
         assert (empty == 0).all()
     assert ensemble.cdf(1.0).ravel()[[0, 2]] == pytest.approx(1)
-    assert (data.metadata["zmax_0"], data.metadata["zmin_1"]) == (0.8, 1.0)
     assert data.metadata["last_bin_collects"]
 
 

@@ -204,7 +204,6 @@ def _bins(selector: Selector, method: str, total: Tally) -> Bins:
     return Bins(
         method=method,
         edges=rule.edges,
-        windows=rule.windows(),
         collects=rule.collects,
         z=Z_EDGES,
         nz=selector.nz[method],

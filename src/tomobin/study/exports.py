@@ -57,7 +57,6 @@ def _bins(run: StoredRun, method: str) -> Bins:
     return Bins(
         method=method,
         edges=np.array(result.edges),
-        windows=np.array(result.windows),
         collects=result.collects,
         z=run.arrays["axes/z"],
         nz=run.arrays[f"nz/{method}"],

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +33,6 @@ class Bins:
     method: str
     edges: NDArray[np.float64]
     """(bins + 1,)"""
-    windows: NDArray[np.float64]
-    """(bins, 2): each bin's photo-z interval. They can leave gaps."""
     collects: bool
     """Whether the last bin also takes the galaxies that the others reject."""
     z: NDArray[np.float64]
@@ -48,7 +47,7 @@ class Bins:
     def attributes(self) -> dict[str, Any]:
         """The description that every layout carries, under TXPipe's names."""
         found = {"method": self.method, "nbin": len(self.counts), "zbin_edges": self.edges.tolist()}
-        for index, (low, high) in enumerate(self.windows.tolist()):
+        for index, (low, high) in enumerate(pairwise(self.edges.tolist())):
             found |= {f"zmin_{index}": low, f"zmax_{index}": high}
         return found | {"last_bin_collects": self.collects}
 
