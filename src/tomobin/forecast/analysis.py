@@ -60,7 +60,9 @@ class Analysis:
         self._kernels = kernels = Kernels(survey, blocks)
         self.priors, self.n_lenses = kernels.priors, kernels.n_lenses
         every_p = np.concatenate([sample.p for sample in samples])
-        self._cuts = Cuts(survey.spectra, model.ell, tables.chi[0], every_p, lenses, self.n_lenses)
+        self._cuts = Cuts(
+            survey.spectra, model.bands, tables.chi[0], every_p, lenses, self.n_lenses
+        )
         self._check_size(probe)
         self._limber = Limber(kernels, tables.limber)
         self.signal = self._limber.signal
@@ -126,9 +128,8 @@ class Analysis:
             changes_bar = None
         else:
             bar = self._on_parameters[1](directions)
-            pulled = list(map(limber.pull_derivative, directions.T, bar.derivatives))
-            values_bar = limber.pull_signal(bar.observed) + sum(values for values, _ in pulled)
-            changes_bar = np.sum([changes for _, changes in pulled], axis=0)
+            values_bar, changes_bar = limber.pull_derivatives(directions, bar.derivatives)
+            values_bar += limber.pull_signal(bar.observed)
 
         lenses = self._lenses
         cuts_bar = None if bar.weights is None else self._cuts.pullback(bar.weights)

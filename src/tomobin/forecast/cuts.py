@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from tomobin.forecast import shapes
+from tomobin.forecast.bands import Bands
 from tomobin.forecast.kernels import Sample
 from tomobin.forecast.limber import all_pairs
 from tomobin.forecast.nz import Array
@@ -13,21 +14,6 @@ from tomobin.forecast.survey import Spectra
 _BEHIND_RATIO = 1.4  # of the mean distances of source and lens; gives the SRD's seven Y1 pairs
 _BEHIND_TAPER = 0.2  # half-width in ln(ratio)
 _LEAST_WEIGHT = 1e-12
-
-
-def bands(spectra: Spectra, farthest_mpc_h: float, *, per_e_fold: int) -> tuple[Array, Array]:
-    """Geometric centres and widths of the bands, without those that no spectrum can reach.
-
-    With no scale cut the bands only serve an integral over ell, so `per_e_fold` of them suffice.
-    """
-    count = spectra.ell_bands
-    if spectra.k_max_h_mpc == spectra.shear_ell_max == math.inf:
-        count = min(count, math.ceil(per_e_fold * math.log(spectra.ell_max / spectra.ell_min)))
-    edges = np.geomspace(spectra.ell_min, spectra.ell_max, count + 1)
-    ell = np.sqrt(edges[1:] * edges[:-1])
-    lens_reach = spectra.k_max_h_mpc * farthest_mpc_h * edges[1] / edges[0]
-    kept = ell <= max(spectra.shear_ell_max, lens_reach, ell[0])
-    return ell[kept], np.diff(edges)[kept]
 
 
 def _ramp(x: Array, *, sharp: bool) -> tuple[Array, Array]:
@@ -48,8 +34,9 @@ class Cuts:
     """
 
     def __init__(
-        self, spectra: Spectra, ell: Array, chi: Array, p: Array, lenses: Sample, n_lenses: int
+        self, spectra: Spectra, bands: Bands, chi: Array, p: Array, lenses: Sample, n_lenses: int
     ) -> None:
+        ell = bands.ell
         i, j, _ = all_pairs(len(p))
         clustering, shear = j < n_lenses, i >= n_lenses
         lensing = ~clustering & ~shear
@@ -76,7 +63,7 @@ class Cuts:
                 if sharp
                 else shapes.near_side(lenses.p, lenses.parts.high, chi)
             )
-            band = math.log(spectra.ell_max / spectra.ell_min) / spectra.ell_bands
+            band = bands.ln_width[:, None]
             room = np.log(spectra.k_max_h_mpc * near.T / ell[:, None]) / band
             self._reach[:, :n_lenses], slope = _ramp(room, sharp=sharp)
             self._reach_slope = slope / (band * near.T)

@@ -1,6 +1,7 @@
 """Limber spectra and their derivatives as matrix products, and the way back for gradients."""
 
-from functools import cached_property, lru_cache
+from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,8 @@ from tomobin.forecast.kernels import Kernels
 from tomobin.forecast.nz import Array
 
 Index = NDArray[np.intp]
+
+_CELLS_IN_CACHE = 128
 
 
 @lru_cache(maxsize=64)
@@ -38,11 +41,6 @@ class Limber:
             np.multiply(values[row], values[row:], out=self._products[start : start + n - row])
         self.signal: Array = (table[0, :, :depth] @ self._products.T).take(position, axis=1)
 
-    @cached_property
-    def _weighted_kernels(self) -> Array:
-        """K_j(z) limber(l, z), as (n_ell x n, depth)."""
-        return _outer(self._table[0, :, : self._depth], self._kernels.values[:, : self._depth])
-
     def derivatives(self, i: Index, j: Index) -> Array:
         """dC_ij / d(each parameter of the kernels): (n_parameters, n_ell, n_pairs)."""
         kernels, depth, (n_tables, n_ell, n_z) = self._kernels, self._depth, self._table.shape
@@ -54,40 +52,53 @@ class Limber:
         cosmological = result[: n_tables - 1].reshape(-1, len(i))
         np.matmul(self._table[1:].reshape(-1, n_z)[:, :depth], products.T, out=cosmological)
         if len(kernels.changes):
-            crossed = (kernels.changes[:, :depth] @ self._weighted_kernels.T).reshape(-1, n_ell, n)
+            crossed = np.zeros((len(kernels.changes), n_ell * n))
+            for cells, weighted in _weighted(self._table[0], kernels.values, depth):
+                crossed += kernels.changes[:, cells] @ weighted.T
+            by_band = crossed.reshape(-1, n_ell, n)
             for changed, other in ((i, j), (j, i)):
                 row, pair = np.nonzero(kernels.tracer[:, None] == changed)
-                result[kernels.parameter[row], :, pair] += crossed[row, :, other[pair]]
-        return result
-
-    def _against_kernels(self, rows: Array) -> Array:
-        result = np.zeros_like(self._kernels.values)
-        result[:, : self._depth] = rows @ self._weighted_kernels
+                result[kernels.parameter[row], :, pair] += by_band[row, :, other[pair]]
         return result
 
     def pull_signal(self, signal_bar: Array) -> Array:
         """The gradient by the kernels, given a symmetric one by `signal`."""
-        return self._against_kernels(2 * _rows(signal_bar))
+        return _contract(2 * _rows(signal_bar), self._table[0], self._kernels.values, self._depth)
 
-    def pull_derivative(self, direction: Array, bar: Array) -> tuple[Array, Array]:
+    def pull_derivatives(self, directions: Array, bars: Array) -> tuple[Array, Array]:
         """The gradients by the kernels and by their changes.
 
-        `bar` (n_ell, n, n) is the symmetric gradient by the derivative of the spectra along
-        `direction` (n_parameters,).
+        `bars` (r, n_ell, n, n) holds the symmetric gradients by the derivative of the spectra
+        along each column of `directions` (n_parameters, r).
         """
         kernels, table = self._kernels, self._table
-        amounts = direction[kernels.parameter]
-        mixing = np.zeros((len(kernels.values), len(amounts)))
-        mixing[kernels.tracer, np.arange(len(amounts))] = amounts
-        table_change = np.tensordot(direction[: len(table) - 1], table[1:], 1)
-        rows = 2 * _rows(bar)
-        values_bar = rows @ _outer(table_change, kernels.values)
-        values_bar += rows @ _outer(table[0], mixing @ kernels.changes)
-        return values_bar, amounts[:, None] * self._against_kernels(rows)[kernels.tracer]
+        values_bar, changes_bar = np.zeros_like(kernels.values), np.zeros_like(kernels.changes)
+        for direction, bar in zip(directions.T, bars, strict=True):
+            mixing = np.zeros((len(kernels.values), len(kernels.changes)))
+            mixing[kernels.tracer, np.arange(len(kernels.changes))] = direction[kernels.parameter]
+            table_change = np.tensordot(direction[: len(table) - 1], table[1:], 1)
+            rows = 2 * _rows(bar)
+            values_bar += _contract(rows, table_change, kernels.values, self._depth)
+            # A shift carries galaxies one cell beyond the last.
+            values_bar += _contract(rows, table[0], mixing @ kernels.changes, self._depth + 1)
+            changes_bar += mixing.T @ self.pull_signal(bar)
+        return values_bar, changes_bar
 
 
-def _outer(table: Array, kernels: Array) -> Array:
-    return (table[:, None] * kernels).reshape(-1, table.shape[-1])
+def _weighted(table: Array, kernels: Array, depth: int) -> Iterator[tuple[slice, Array]]:
+    """K_j(z) table(l, z) as (n_ell x n, cells), for the first `depth` cells, a few at a time."""
+    for start in range(0, min(depth, table.shape[1]), _CELLS_IN_CACHE):
+        cells = slice(start, min(start + _CELLS_IN_CACHE, depth))
+        product = np.einsum("lz,jz->ljz", table[:, cells], kernels[:, cells])
+        yield cells, product.reshape(-1, product.shape[-1])
+
+
+def _contract(rows: Array, table: Array, kernels: Array, depth: int) -> Array:
+    """The sum over l and j of rows[i, (l, j)] table[l, z] kernels[j, z]."""
+    result = np.zeros_like(kernels)
+    for cells, weighted in _weighted(table, kernels, depth):
+        result[:, cells] = rows @ weighted
+    return result
 
 
 def _rows(matrices: Array) -> Array:

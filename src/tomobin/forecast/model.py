@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from tomobin.errors import InputError
 from tomobin.forecast import cosmology, shapes
-from tomobin.forecast.cuts import bands
+from tomobin.forecast.bands import bands
 from tomobin.forecast.kernels import Lensing, Sample, source_blocks
 from tomobin.forecast.nz import CELL_WIDTH, Z_CENTRES, Z_MAX, Array
 from tomobin.forecast.samples import source_nz
@@ -22,9 +22,9 @@ class Model:
         self.survey = survey
         fiducial, bias = survey.cosmology, survey.bias
         farthest = float(cosmology.comoving_distance(fiducial, np.array(Z_MAX)))
-        ell, widths = bands(survey.spectra, farthest, per_e_fold=bands_per_e_fold)
-        self.ell = ell
-        self.modes = (2 * ell + 1) * widths * survey.area_deg2 / SKY_DEG2
+        self.bands = bands(survey.spectra, farthest, per_e_fold=bands_per_e_fold)
+        self.ell = ell = self.bands.ell
+        self.modes = (2 * ell + 1) * self.bands.width * survey.area_deg2 / SKY_DEG2
         self.shear_factor = np.sqrt((ell - 1) * ell * (ell + 1) * (ell + 2)) / (ell + 0.5) ** 2
         self.tables = tables = tabulate(
             fiducial,

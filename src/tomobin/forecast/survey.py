@@ -29,13 +29,17 @@ class _Table(BaseModel):
 class Cosmology(_Table):
     """The fiducial flat w0-wa cosmology, with no radiation and no massive neutrinos."""
 
-    Omega_m: float = Field(0.315, ge=0.1, le=0.7, description="Matter density, baryons included.")
-    Omega_b: float = Field(0.045, ge=0.01, le=0.09, description="Baryon density.")
-    h: float = Field(0.67, ge=0.4, le=1.0, description="H0 over 100 km/s/Mpc.")
-    n_s: float = Field(0.96, ge=0.8, le=1.2, description="Primordial spectral index.")
-    sigma8: float = Field(0.8404844953840714, ge=0.5, le=1.3, description="Linear amplitude.")
-    w0: float = Field(-1.0, ge=-2.0, le=-0.4, description="Equation of state today.")
-    wa: float = Field(0.0, ge=-2.0, le=1.0, description="w(a) = w0 + wa (1 - a).")
+    Omega_m: float = Field(
+        default=0.315, ge=0.1, le=0.7, description="Matter density, baryons included."
+    )
+    Omega_b: float = Field(default=0.045, ge=0.01, le=0.09, description="Baryon density.")
+    h: float = Field(default=0.67, ge=0.4, le=1.0, description="H0 over 100 km/s/Mpc.")
+    n_s: float = Field(default=0.96, ge=0.8, le=1.2, description="Primordial spectral index.")
+    sigma8: float = Field(
+        default=0.8404844953840714, ge=0.5, le=1.3, description="Linear amplitude."
+    )
+    w0: float = Field(default=-1.0, ge=-2.0, le=-0.4, description="Equation of state today.")
+    wa: float = Field(default=0.0, ge=-2.0, le=1.0, description="w(a) = w0 + wa (1 - a).")
 
     @model_validator(mode="after")
     def _matter_dominates_early(self) -> Self:
@@ -47,45 +51,61 @@ class Cosmology(_Table):
 class Priors(_Table):
     """Widths of Gaussian priors on the cosmology: inf is no prior, 0 fixes the parameter."""
 
-    Omega_m: float = Field(math.inf, ge=1e-8, description="Prior on Omega_m; cannot be 0.")
-    Omega_b: float = Field(math.inf, ge=0, description="Prior on Omega_b.")
-    h: float = Field(math.inf, ge=0, description="Prior on h.")
-    n_s: float = Field(math.inf, ge=0, description="Prior on n_s.")
-    sigma8: float = Field(math.inf, ge=1e-8, description="Prior on sigma8; cannot be 0.")
-    w0: float = Field(math.inf, ge=1e-8, description="Prior on w0; cannot be 0.")
-    wa: float = Field(math.inf, ge=1e-8, description="Prior on wa; cannot be 0.")
+    Omega_m: float = Field(default=math.inf, ge=1e-8, description="Prior on Omega_m; cannot be 0.")
+    Omega_b: float = Field(default=math.inf, ge=0, description="Prior on Omega_b.")
+    h: float = Field(default=math.inf, ge=0, description="Prior on h.")
+    n_s: float = Field(default=math.inf, ge=0, description="Prior on n_s.")
+    sigma8: float = Field(default=math.inf, ge=1e-8, description="Prior on sigma8; cannot be 0.")
+    w0: float = Field(default=math.inf, ge=1e-8, description="Prior on w0; cannot be 0.")
+    wa: float = Field(default=math.inf, ge=1e-8, description="Prior on wa; cannot be 0.")
 
 
 class Nuisances(_Table):
     """Widths of Gaussian priors on the nuisances: 0 leaves one out, inf leaves it free."""
 
-    lens_bias: float = Field(0.0, ge=0, description="Offset of each lens bin's linear bias.")
-    lens_shift: float = Field(0.0, ge=0, description="Shift in redshift of each lens bin.")
-    lens_width: float = Field(0.0, ge=0, description="Fractional stretch of each lens bin's core.")
+    lens_bias: float = Field(
+        default=0.0, ge=0, description="Offset of each lens bin's linear bias."
+    )
+    lens_shift: float = Field(default=0.0, ge=0, description="Shift in redshift of each lens bin.")
+    lens_width: float = Field(
+        default=0.0, ge=0, description="Fractional stretch of each lens bin's core."
+    )
     lens_outliers: float = Field(
-        0.0, ge=0, description="Fractional error on each lens bin's low and high outlier share."
+        default=0.0,
+        ge=0,
+        description="Fractional error on each lens bin's low and high outlier share.",
     )
     lens_outlier_shift: float = Field(
-        0.0, ge=0, description="Shift in ln(1 + z) of each lens bin's low and high outliers."
+        default=0.0,
+        ge=0,
+        description="Shift in ln(1 + z) of each lens bin's low and high outliers.",
     )
-    source_shift: float = Field(0.0, ge=0, description="Shift in redshift of each source bin.")
-    shear_calibration: float = Field(0.0, ge=0, description="Shear bias m of each source bin.")
-    alignment_amplitude: float = Field(0.0, ge=0, description="NLA amplitude at z = 0.62.")
-    alignment_slope: float = Field(0.0, ge=0, description="Slope of that amplitude in ln(1 + z).")
-    alignment_high_z_slope: float = Field(0.0, ge=0, description="Extra slope above z = 0.75.")
+    source_shift: float = Field(
+        default=0.0, ge=0, description="Shift in redshift of each source bin."
+    )
+    shear_calibration: float = Field(
+        default=0.0, ge=0, description="Shear bias m of each source bin."
+    )
+    alignment_amplitude: float = Field(default=0.0, ge=0, description="NLA amplitude at z = 0.62.")
+    alignment_slope: float = Field(
+        default=0.0, ge=0, description="Slope of that amplitude in ln(1 + z)."
+    )
+    alignment_high_z_slope: float = Field(
+        default=0.0, ge=0, description="Extra slope above z = 0.75."
+    )
 
 
 class Bias(_Table):
     """The fiducial linear bias of the lenses."""
 
     model: Literal["inverse-growth", "fixed"] = Field(
-        "inverse-growth",
+        default="inverse-growth",
         description="'inverse-growth': amplitude / D(z), with D(0) = 1, moving with the cosmology. "
         "'fixed': amplitude / G(z) of the fiducial cosmology, with G = a at early times.",
     )
-    amplitude: float = Field(1.0, ge=0.1, le=10, description="The numerator of the bias.")
+    amplitude: float = Field(default=1.0, ge=0.1, le=10, description="The numerator of the bias.")
     per_bin: tuple[Positive, ...] = Field(
-        (), description="One constant bias per lens bin, in place of the model."
+        default=(), description="One constant bias per lens bin, in place of the model."
     )
 
 
@@ -93,25 +113,31 @@ class Sources(_Table):
     """The galaxies whose shapes are measured."""
 
     kind: Literal["lenses", "srd", "table"] = Field(
-        "lenses",
+        default="lenses",
         description="'lenses': the lens bins themselves. 'srd': equal-number bins of "
         "z^2 exp(-(z/z0)^alpha). 'table': `z` and `nz`, or `file`.",
     )
-    sigma_e: float = Field(0.26, ge=0.01, le=1, description="Shape noise per component.")
-    alignment: float = Field(0.0, ge=-10, le=10, description="Fiducial NLA amplitude.")
+    sigma_e: float = Field(default=0.26, ge=0.01, le=1, description="Shape noise per component.")
+    alignment: float = Field(default=0.0, ge=-10, le=10, description="Fiducial NLA amplitude.")
     density_arcmin2: float = Field(
-        10.0, ge=1e-6, le=1000, description="Sources in all bins ('srd' and 'table')."
+        default=10.0, ge=1e-6, le=1000, description="Sources in all bins ('srd' and 'table')."
     )
-    n_bins: int = Field(5, ge=1, le=MAX_SOURCE_BINS, description="Number of bins ('srd').")
-    z0: float = Field(0.13, ge=0.01, le=2, description="Scale of the distribution ('srd').")
-    alpha: float = Field(0.78, ge=0.3, le=3, description="Exponent of the distribution ('srd').")
-    scatter: float = Field(0.05, ge=0.001, le=0.5, description="Photo-z error / (1 + z) ('srd').")
-    z: tuple[NonNegative, ...] = Field((), description="Increasing redshifts ('table').")
+    n_bins: int = Field(default=5, ge=1, le=MAX_SOURCE_BINS, description="Number of bins ('srd').")
+    z0: float = Field(default=0.13, ge=0.01, le=2, description="Scale of the distribution ('srd').")
+    alpha: float = Field(
+        default=0.78, ge=0.3, le=3, description="Exponent of the distribution ('srd')."
+    )
+    scatter: float = Field(
+        default=0.05, ge=0.001, le=0.5, description="Photo-z error / (1 + z) ('srd')."
+    )
+    z: tuple[NonNegative, ...] = Field(default=(), description="Increasing redshifts ('table').")
     nz: tuple[tuple[NonNegative, ...], ...] = Field(
-        (), description="dn/dz at `z`, a row per bin. The rows' integrals share out the density."
+        default=(),
+        description="dn/dz at `z`, a row per bin. The rows' integrals share out the density.",
     )
     file: str = Field(
-        "", description="A text file with columns z, bin 0, bin 1, ...; read into `z` and `nz`."
+        default="",
+        description="A text file with columns z, bin 0, bin 1, ...; read into `z` and `nz`.",
     )
 
     @model_validator(mode="before")
@@ -151,21 +177,26 @@ class Spectra(_Table):
     """Which spectra the analysis uses, and over which scales."""
 
     clustering: Literal["all", "auto", "none"] = Field(
-        "all", description="Lens-lens spectra: every pair, each bin with itself, or none."
+        default="all", description="Lens-lens spectra: every pair, each bin with itself, or none."
     )
     lensing: Literal["all", "behind", "none"] = Field(
-        "all", description="Lens-source spectra: every pair, sources well behind the lens, or none."
+        default="all",
+        description="Lens-source spectra: every pair, sources well behind the lens, or none.",
     )
-    shear: Literal["all", "none"] = Field("all", description="Source-source spectra.")
-    ell_min: float = Field(100.0, ge=2, le=1e5, description="Lower edge of the first band.")
-    ell_max: float = Field(2000.0, ge=2, le=1e5, description="Upper edge of the last band.")
-    ell_bands: int = Field(100, ge=1, le=200, description="Number of logarithmic bands.")
-    shear_ell_max: float = Field(math.inf, ge=2, description="Largest multipole of shear spectra.")
+    shear: Literal["all", "none"] = Field(default="all", description="Source-source spectra.")
+    ell_min: float = Field(default=100.0, ge=2, le=1e5, description="Lower edge of the first band.")
+    ell_max: float = Field(default=2000.0, ge=2, le=1e5, description="Upper edge of the last band.")
+    ell_bands: int = Field(default=100, ge=1, le=200, description="Number of logarithmic bands.")
+    shear_ell_max: float = Field(
+        default=math.inf, ge=2, description="Largest multipole of shear spectra."
+    )
     k_max_h_mpc: float = Field(
-        math.inf, ge=1e-3, description="Spectra with a lens stop at ell = k_max chi; k in h/Mpc."
+        default=math.inf,
+        ge=1e-3,
+        description="Spectra with a lens stop at ell = k_max chi; k in h/Mpc.",
     )
     cut_at: Literal["near-side", "mean"] = Field(
-        "near-side",
+        default="near-side",
         description="'near-side': chi is the near side of the lens bin, and cuts are tapered. "
         "'mean': chi is its mean, and cuts are sharp, as in the SRD; do not search with it.",
     )
@@ -184,28 +215,37 @@ class Spectra(_Table):
 class Survey(_Table):
     """Everything that a forecast needs besides the n(z) of the lens bins."""
 
-    name: str = Field("challenge", min_length=1, description="The name shown in outputs.")
-    area_deg2: float = Field(SKY_DEG2 / 4, ge=1e-3, le=41253, description="Area of the survey.")
-    density_arcmin2: float = Field(
-        20.0, ge=1e-6, le=1e4, description="Lenses within the magnitude limit, assigned or not."
+    name: str = Field(default="challenge", min_length=1, description="The name shown in outputs.")
+    area_deg2: float = Field(
+        default=SKY_DEG2 / 4, ge=1e-3, le=41253, description="Area of the survey."
     )
-    mag_limit: float = Field(math.inf, ge=10, description="Faintest i magnitude of a lens.")
+    density_arcmin2: float = Field(
+        default=20.0,
+        ge=1e-6,
+        le=1e4,
+        description="Lenses within the magnitude limit, assigned or not.",
+    )
+    mag_limit: float = Field(default=math.inf, ge=10, description="Faintest i magnitude of a lens.")
     halofit: Halofit = Field(
-        "challenge",
+        default="challenge",
         description="Whose halofit to follow: the Challenge's, with w(a), or CCL's, with w0.",
     )
     normalisation: Literal["challenge", "srd"] = Field(
-        "challenge", description="FoM = 1 / (6.17 pi sqrt(det)), or the SRD's 1 / sqrt(det)."
+        default="challenge",
+        description="FoM = 1 / (6.17 pi sqrt(det)), or the SRD's 1 / sqrt(det).",
     )
     nz_smoothing: float = Field(
-        4 / 512, ge=0, le=0.1, description="Width in z of the Gaussian that smooths the lens n(z)."
+        default=4 / 512,
+        ge=0,
+        le=0.1,
+        description="Width in z of the Gaussian that smooths the lens n(z).",
     )
-    cosmology: Cosmology = Field(Cosmology(), description="The fiducial cosmology.")
-    priors: Priors = Field(Priors(), description="Priors on the cosmology.")
-    nuisances: Nuisances = Field(Nuisances(), description="Priors on the nuisances.")
-    bias: Bias = Field(Bias(), description="The bias of the lenses.")
-    sources: Sources = Field(Sources(), description="The source sample.")
-    spectra: Spectra = Field(Spectra(), description="Spectra and scale cuts.")
+    cosmology: Cosmology = Field(default=Cosmology(), description="The fiducial cosmology.")
+    priors: Priors = Field(default=Priors(), description="Priors on the cosmology.")
+    nuisances: Nuisances = Field(default=Nuisances(), description="Priors on the nuisances.")
+    bias: Bias = Field(default=Bias(), description="The bias of the lenses.")
+    sources: Sources = Field(default=Sources(), description="The source sample.")
+    spectra: Spectra = Field(default=Spectra(), description="Spectra and scale cuts.")
 
     @property
     def convention(self) -> str:
