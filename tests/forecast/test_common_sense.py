@@ -101,3 +101,10 @@ def test_a_free_ascent_finds_sensible_bins(forecast_for):
     )
     core = shapes.split(shapes.normalised(nz)[0], Z_CENTRES).core[0].sum(axis=1)
     assert core.min() > 0.8 and nz.sum(axis=1).min() > 0.5
+
+
+def test_narrow_bins_gain_nothing_from_where_the_bands_fall(forecast_for):
+    nz = scattered_bins(48 * smail_nz(0.28, 0.9), np.linspace(0.1, 1.6, 11), 0.01)
+    for spectra in ({"ell_min": 23}, {"ell_bands": 120}):
+        moved = Forecast(preset("lsst-y10", {"spectra": spectra})).score(nz, FOM)
+        assert moved == pytest.approx(forecast_for("lsst-y10").score(nz, FOM), rel=0.015)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from scipy.linalg.blas import dsymm
 from scipy.linalg.lapack import dpotrf, dpotri
 
 from tomobin.errors import InputError
@@ -36,10 +37,11 @@ def marginalise(fisher: Array, priors: Mapping[str, float], plane: Array) -> tup
     inverse = None if failed else dpotri(factor)[0]
     if inverse is None or not inverse.diagonal().max() < _MAX_INFLATION:
         raise _singular(total / scale, np.array(list(priors))[free])
-    covariance = np.zeros_like(fisher)
-    covariance[np.ix_(free, free)] = (inverse + np.triu(inverse, 1).T) / scale
-    response = covariance[:, : plane.shape[1]] @ plane.T
-    return plane @ response[: plane.shape[1]], response
+    padded = np.zeros((2, len(fisher)))
+    padded[:, : plane.shape[1]] = plane
+    response = np.zeros((len(fisher), 2))
+    response[free] = dsymm(1.0, inverse / scale, padded[:, free].T)  # reads the upper triangle
+    return padded @ response, response
 
 
 def _singular(correlation: Array, names: np.ndarray) -> SingularFisherError:

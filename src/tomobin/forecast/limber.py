@@ -57,7 +57,7 @@ class Limber:
                 crossed += kernels.changes[:, cells] @ weighted.T
             by_band = crossed.reshape(-1, n_ell, n)
             for changed, other in ((i, j), (j, i)):
-                row, pair = np.nonzero(kernels.tracer[:, None] == changed)
+                row, pair = np.divmod(np.flatnonzero(kernels.tracer[:, None] == changed), len(i))
                 result[kernels.parameter[row], :, pair] += by_band[row, :, other[pair]]
         return result
 

@@ -186,7 +186,9 @@ class Spectra(_Table):
     shear: Literal["all", "none"] = Field(default="all", description="Source-source spectra.")
     ell_min: float = Field(default=100.0, ge=2, le=1e5, description="Lower edge of the first band.")
     ell_max: float = Field(default=2000.0, ge=2, le=1e5, description="Upper edge of the last band.")
-    ell_bands: int = Field(default=100, ge=1, le=200, description="Number of logarithmic bands.")
+    ell_bands: int = Field(
+        default=100, ge=1, le=200, description="Logarithmic bands; tapered cuts add more."
+    )
     shear_ell_max: float = Field(
         default=math.inf, ge=2, description="Largest multipole of shear spectra."
     )
