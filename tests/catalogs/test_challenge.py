@@ -1,15 +1,12 @@
-from functools import partial
-
 import h5py
 import numpy as np
 import pytest
 
-from tomobin.catalogs import challenge
-from tomobin.catalogs.challenge import challenge_density, is_challenge_folder, read_challenge
+import tomobin
+from tomobin.catalogs import read
+from tomobin.catalogs.challenge import challenge_density, is_challenge_folder
 from tomobin.catalogs.mock import mock
-from tomobin.catalogs.read import iter_catalog, read_catalog
 from tomobin.catalogs.record import UNDETECTED_MAG
-from tomobin.catalogs.selection import hsc_grid, select_training
 from tomobin.errors import InputError
 
 
@@ -28,52 +25,41 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(autouse=True)
-def small_batches(monkeypatch):
-    monkeypatch.setattr(challenge, "iter_catalog", partial(iter_catalog, batch_rows=1300))
+def thinned(folder, most, seed=0):
+    return read.read_thinned(folder / "validation.hdf5", most, rng=np.random.default_rng(seed))
 
 
-def read(folder, seed=0, **options):
-    return read_challenge(folder, rng=np.random.default_rng(seed), **options)
-
-
-def test_streamed_samples_equal_the_files_read_whole(folder):
-    samples = read(folder, application_rows=3000)
-    rows = samples.application_source_rows
-    assert len(rows) == 3000
+def test_a_thinned_file_equals_those_rows_of_the_whole(folder, monkeypatch):
+    monkeypatch.setattr(read, "BATCH_ROWS", 1300)
+    found, rows, total = thinned(folder, 3000)
+    assert (len(rows), total) == (3000, 10_000)
     assert (np.diff(rows) > 0).all()
     assert rows.mean() == pytest.approx(5000, abs=150)
-    for found, expected in [
-        (samples.training, read_catalog(folder / "training.hdf5")),
-        (samples.application, read_catalog(folder / "validation.hdf5").take(rows)),
-    ]:
-        assert found.bands == tuple("ugrizy")
-        assert found.provenance.columns["size"] == "mcal_T"
-        assert (found.mag == UNDETECTED_MAG).any()
-        for name in ("mag", "mag_i", "mag_err", "z_true", "size", "usable"):
-            np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
+    expected = read.read_catalog(folder / "validation.hdf5").take(rows)
+    assert found.bands == tuple("ugrizy")
+    assert found.provenance.columns["size"] == "mcal_T"
+    assert (found.mag == UNDETECTED_MAG).any()
+    for name in ("mag", "mag_i", "mag_err", "z_true", "size", "usable"):
+        np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
 
 
 def test_the_seed_sets_the_draw(folder):
-    first, same, other = (
-        read(folder, seed, application_rows=50).application_source_rows for seed in (1, 1, 2)
-    )
+    first, same, other = (thinned(folder, 50, seed)[1] for seed in (1, 1, 2))
     assert list(first) == list(same) != list(other)
 
 
-def test_short_files_are_taken_whole_and_give_no_density(folder):
-    samples = read(folder)
-    assert len(samples.application) == 10_000
-    assert samples.density_arcmin2 is None
+def test_a_short_file_is_taken_whole(folder):
+    assert len(thinned(folder, 3_400_000)[0]) == 10_000
 
 
-def test_the_selection_is_capped_by_the_application_sample(folder):
-    samples = read(folder, application_rows=2000)
-    rng = np.random.default_rng(0)
-    training = select_training(
-        samples.training, hsc_grid("hsc-rail"), rng=rng, application_rows=2000
-    )
-    assert training.sum() == 152
+def test_a_study_trains_on_one_file_and_thins_the_other(folder):
+    study = tomobin.run(folder, bins=3, max_rows=2000, selection="hsc-rail", methods="equal_chi")
+    sample = study.results.sample
+    assert (sample.train, sample.tune + sample.test) == (152, 2000)  # 7.6% of the application
+    assert sample.source_rows == 10_000
+    with h5py.File(folder / "validation.hdf5") as file:
+        z_true = file["redshift_true"][:][study.assignments["row"].to_numpy()]
+    np.testing.assert_array_equal(study.assignments["z_true"], z_true)
 
 
 @pytest.mark.parametrize(
@@ -84,13 +70,11 @@ def test_density_is_given_only_for_a_whole_simulation(training, validation, expe
     assert challenge_density(training, validation) == pytest.approx(expected, abs=0.01)
 
 
-def test_a_missing_file_is_named(folder, tmp_path):
+def test_a_folder_needs_both_files(folder, tmp_path):
     (tmp_path / "training.hdf5").symlink_to(folder / "training.hdf5")
     assert is_challenge_folder(folder)
     assert not is_challenge_folder(tmp_path)
     assert not is_challenge_folder(folder / "training.hdf5")
-    with pytest.raises(InputError, match=r"lacks validation\.hdf5"):
-        read(tmp_path)
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 5000])
@@ -100,4 +84,4 @@ def test_a_broken_download_is_named(folder, tmp_path, kept_bytes):
         (folder / "validation.hdf5").read_bytes()[:kept_bytes]
     )
     with pytest.raises(InputError, match=r"validation\.hdf5"):
-        read(tmp_path)
+        tomobin.run(tmp_path)

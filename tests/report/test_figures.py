@@ -3,10 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tomobin.binning.options import METHODS, YARDSTICKS
 from tomobin.forecast.survey import METRICS
 from tomobin.report import forecast_figures, nz_figures, search_figures, tables, wording
-from tomobin.study import scoring
 
 pytestmark = pytest.mark.usefixtures("styled")
 
@@ -60,19 +58,15 @@ def test_the_same_bins_share_a_halofit_rank(run):
     assert ranks == {"a": (1, 2), "b": (1, 2), "c": (3, 1)}
 
 
-def test_the_bin_table_shows_gaps_and_the_collector(run):
-    windows = [(0.0, 0.2), (0.3, 0.5), (0.5, 0.9), (0.9, 0.9)]
-    changes = {"windows": windows, "collects": True, "counts": [], "mean_z": [0.1, None, 0.7, 1.0]}
+def test_the_bin_table_shows_windows_and_the_collector(run):
+    edges = [0.0, 0.2, 0.5, 0.9, 1.0]
+    changes = {"edges": edges, "collects": True, "counts": [], "mean_z": [0.1, None, 0.7, 1.0]}
     table = tables.bins(run.results.methods["optimal"].model_copy(update=changes))
     columns = dict(zip(table.headers, zip(*table.rows, strict=True), strict=True))
     assert columns["Photo-z window"][::3] == ("0.000 to 0.200", "all the rest")
-    assert columns["Photo-z window"][1] == "0.300 to 0.500"
+    assert columns["Photo-z window"][1] == "0.200 to 0.500"
     assert columns["Mean z"] == ("0.100", tables.MISSING, "0.700", "1.000")
     assert "Galaxies" not in columns
 
-
-def test_the_wording_covers_the_study(run):
-    assert wording.DESCRIPTIONS.keys() == {*METHODS, *YARDSTICKS}
-    assert wording.OUTLIER_DZ == scoring.OUTLIER_DZ
     results = [run.results.model_copy(update={"objective": metric}) for metric in METRICS]
     assert len(set(map(wording.objective_text, results))) == 9

@@ -4,7 +4,6 @@ import sys
 import tomllib
 from dataclasses import replace
 from html.parser import HTMLParser
-from itertools import pairwise
 from xml.etree import ElementTree
 
 import matplotlib
@@ -152,7 +151,6 @@ def resized(run, n_bins, names, nz):
     for index, name in enumerate(names):
         changes = per_bin | {
             "edges": edges,
-            "windows": list(pairwise(edges)),
             "counts": [index] * n_bins,
             "collects": name == "optimal",
             "yardstick": name in YARDSTICKS,
@@ -163,6 +161,7 @@ def resized(run, n_bins, names, nz):
         methods[name] = model.model_copy(update=changes)
         arrays |= {f"nz/{name}": nz, f"leakage/{name}": nz[:, :n_bins]}
         arrays |= {f"{k}/{name}": run.arrays[f"{k}/optimal"] for k in ("photoz", "priors")}
+        arrays |= {f"cut/{k}/{name}": arrays[f"{k}/{name}"] for k in ("nz", "photoz")}
         for key in ("fraction", "fom", "fom_fixed_density") if "_nnc" in name else ():
             arrays[f"scan/{name}/{key}"] = np.linspace(1, 0.1, 19)
     return edited(replace(run, arrays=arrays), methods=methods, bins=n_bins, best=names[0])

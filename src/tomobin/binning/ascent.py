@@ -57,6 +57,8 @@ class Bounds:
     min_width: float
     min_density: float
     stray_allowance: float
+    width_allowance: float
+    """In ln(1 + z). Each window but the last pays for more width with as much log score."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Goal:
 class Summit:
     layout: Layout
     merit: float
-    """The score, less the cost of strays."""
+    """The score, less the costs of strays and of wide windows."""
     broken: float
     """How far the constraints are from being met; 0 when they are."""
 
@@ -120,9 +122,15 @@ def _strays(layout: Layout, nz: Array, goal: Goal) -> tuple[float, Array]:
     return STRAY_COST * excess.sum(), STRAY_COST * gradient
 
 
+def _excess_width(layout: Layout, goal: Goal) -> Array:
+    """(windows,). A wide window with a hard cut breaks up into several peaks."""
+    widths = np.append(np.diff(np.log1p(layout.edges[:-1])), 0)
+    return np.maximum(widths - goal.bounds.width_allowance, 0)
+
+
 def _summit(layout: Layout, goal: Goal, nz: Array, score: float, guarded: float) -> Summit:
     thin = np.maximum(1 - nz.sum(axis=1) / goal.bounds.min_density, 0).sum()
-    merit = score * np.exp(-_strays(layout, nz, goal)[0])
+    merit = score * np.exp(-_strays(layout, nz, goal)[0] - _excess_width(layout, goal).sum())
     return Summit(layout, merit, thin + max(1 - guarded / goal.guard_floor, 0.0))
 
 
@@ -160,6 +168,8 @@ def _assess_with_slopes(layout: Layout, goal: Goal) -> tuple[Summit, Array]:
     push = PUSH * np.clip(1.15 - density / least, 0, 0.25) / np.maximum(density, least / 4)
     gradient = gradient / (score or 1.0) + push[:, None] - _strays(layout, nz, goal)[1]
     total = slopes(layout, goal.objective.table, gradient)
+    wide = np.minimum(_excess_width(layout, goal) / 0.01, 1)
+    total[: len(layout.edges)] += np.diff(wide, prepend=0, append=0) / (1 + layout.edges)
     if goal.guard is not None:
         guarded, gradient = goal.guard.score_and_gradient(layout.nz(goal.guard.table))
         weight = PUSH * np.clip((1.01 - guarded / goal.guard_floor) / 0.02, 0, 1)

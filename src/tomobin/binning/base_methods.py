@@ -85,12 +85,11 @@ def equal_number(problem: Problem) -> Fit:
     return Fit(_rule(problem, edges))
 
 
-def _family_nz(
-    problem: Problem, grid: NDArray[np.float64], true_nz: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def _family_nz(problem: Problem, grid: NDArray[np.float64]) -> NDArray[np.float64]:
     """The n(z) that the (alpha, beta) family weighs, on the cells of `grid`."""
     centres = (grid[:-1] + grid[1:]) / 2
     if problem.options.edges_nz == "true":
+        (true_nz,) = problem.judge.nz(np.zeros(len(problem.tune), dtype=np.int16), 1)
         return np.interp(centres, Z_CENTRES, true_nz)
     cells = families.bin_index(_binnable_photoz(problem), grid)
     counts = np.bincount(cells, minlength=len(centres)).astype(np.float64)
@@ -103,8 +102,7 @@ def _family_nz(
 def alpha_beta(problem: Problem) -> Fit:
     """The best of the paper's grid of edge families."""
     grid = families.redshift_grid(_span(problem))
-    table = WindowTable.build(problem.judge, problem.tune[Z_PHOT], grid)
-    nz = _family_nz(problem, grid, table.total)
+    nz = _family_nz(problem, grid)
 
     def rule_at(alpha: float, beta: float) -> Rule:
         n_bins = problem.options.bins
@@ -114,6 +112,8 @@ def alpha_beta(problem: Problem) -> Fit:
         return _rule(problem, edges)
 
     rules = [rule_at(alpha, beta) for alpha in ALPHAS for beta in BETAS]
+    nodes = np.unique([rule.edges for rule in rules])
+    table = WindowTable.build(problem.judge, problem.tune[Z_PHOT], nodes)
     scores = np.array([problem.judge.score(table.nz(r.limits)) for r in rules])
     best = int(scores.argmax())
     return Fit(

@@ -14,7 +14,8 @@ from tomobin.photoz.training import Recipe
 
 COVERAGE = Column("coverage")
 RECIPE = Recipe(hidden=(32, 32), members=2, max_steps=2500, batch=512, activation="relu")
-LEAST_COVERAGE = 0.05
+COVERED_SHARE = 0.057
+WEIGHT_CAP = 20.0
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,16 @@ def fit_coverage(spectra: Catalog, survey: Subset, *, rng: np.random.Generator) 
     )
 
 
+def least_coverage(spectra: Estimates) -> float:
+    """The coverage below which the spectra say too little about a galaxy's redshift.
+
+    It is a share of the coverage at the median spectrum, so it does not move with the depth of
+    the survey, and representative spectra cover nearly everything. Where spectra are much rarer
+    than usual, the few that succeeded are no fair sample of their neighbours.
+    """
+    return max(COVERED_SHARE * float(np.median(spectra[COVERAGE])), 1 / WEIGHT_CAP)
+
+
 def spectra_weights(coverage: NDArray[np.float32]) -> NDArray[np.float64]:
     """Weights that make spectra resemble the survey, capped where it is not covered."""
-    return 1 / np.maximum(coverage.astype(np.float64), LEAST_COVERAGE)
+    return 1 / np.maximum(coverage.astype(np.float64), 1 / WEIGHT_CAP)

@@ -16,6 +16,7 @@ from tomobin.photoz.classifiers import fit_misclassification, fit_outlier
 from tomobin.photoz.training import Recipe
 
 FRACTIONS = np.linspace(1.0, 0.1, 19)
+SHOWN_FRACTION = 0.75
 OUTLIER = Column("outlier_nnc")
 
 
@@ -66,6 +67,7 @@ def scan_fractions(problem: Problem, rule: Rule, score: Column, scanned: NDArray
         rules[best],
         chosen={"fraction": round(FRACTIONS[best], 2)},
         scan={"fraction": FRACTIONS, "fom": fom, "fom_fixed_density": free},
+        cut_to_show=rules[best or int(np.abs(FRACTIONS - SHOWN_FRACTION).argmin())],
     )
 
 

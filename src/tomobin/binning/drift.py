@@ -1,5 +1,7 @@
 """Whether new photometry resembles that which a selector was built on."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,6 +12,10 @@ CELLS = 600
 MAG_RANGE, COLOUR_RANGE = (5.0, 35.0), (-7.5, 7.5)
 LARGEST_GAP = 0.15
 """The distance between two cumulative distributions that counts as far, beyond sampling noise."""
+
+
+class DriftWarning(UserWarning):
+    """The photometry lies far from what the selector was built on."""
 
 
 def photometry_counts(catalog: Catalog) -> NDArray[np.int64]:
@@ -31,7 +37,7 @@ def drift(
     """One sentence for each magnitude or colour whose distribution is far from `built_on`."""
     if not seen.any():
         return []
-    names = ["magnitude", *(f"{blue}-{red}" for blue, red in zip(bands, bands[1:], strict=False))]
+    names = ["magnitude", *(f"{blue}-{red}" for blue, red in pairwise(bands))]
     noise = 2 * np.sqrt(1 / built_on[0].sum() + 1 / seen[0].sum())
     sentences = []
     for index, name in enumerate(names):

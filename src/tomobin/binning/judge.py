@@ -37,7 +37,7 @@ class Judge:
         """(n_bins, cells) in galaxies per arcmin2. Negative labels are left out."""
         index = np.maximum(labels.astype(np.intp) + 1, 0) * len(Z_CENTRES) + self._cells
         counts = np.bincount(index, self.density, minlength=(n_bins + 1) * len(Z_CENTRES))
-        return counts.reshape(n_bins + 1, -1)[1:]
+        return counts.reshape(n_bins + 1, -1)[1:].astype(np.float64, copy=False)
 
     def nz_by(
         self, labels: NDArray[np.integer], n_bins: int, groups: NDArray[np.integer], n_groups: int

@@ -30,6 +30,8 @@ Z_NODES, LEVELS = 321, 32
 LEAST_WIDTH = 0.05
 STRAY_ALLOWANCE = {False: 0.4, True: 0.1}
 """The share of a bin that may lie far outside its window, by whether the preset is realistic."""
+WIDTH_ALLOWANCE = {False: np.inf, True: 1.5}
+"""The same for a window's width in ln(1 + z), over that of equal windows across the range."""
 LEAST_GALAXIES = 60
 """In each bin of the tune split. With fewer, the search would climb the histogram's noise."""
 
@@ -85,7 +87,7 @@ def _space(problem: Problem, photoz: Column, score: Column, *, guarded: bool) ->
         table = WindowTable.build(judge, problem.tune[photoz], nodes, levels, LEVELS)
         return Term(table, judge.score, judge.score_and_gradient)
 
-    judge = problem.judge
+    judge, realistic = problem.judge, problem.judge is problem.realistic
     noise_floor = min(LEAST_GALAXIES * judge.grain, judge.density.sum() / (4 * n_bins))
     bounds = Bounds(
         z_range=span,
@@ -93,7 +95,8 @@ def _space(problem: Problem, photoz: Column, score: Column, *, guarded: bool) ->
         min_width=max(limits.min_width, min(LEAST_WIDTH, (span[1] - span[0]) / (2 * n_bins))),
         # A little above the user's limit, which must hold on other galaxies too.
         min_density=max(1.03 * limits.min_density_arcmin2, noise_floor),
-        stray_allowance=STRAY_ALLOWANCE[judge is problem.realistic],
+        stray_allowance=STRAY_ALLOWANCE[realistic],
+        width_allowance=WIDTH_ALLOWANCE[realistic] * np.ptp(np.log1p(span)) / n_bins,
     )
     goal = Goal(term(judge), bounds)
     if guarded:

@@ -27,6 +27,8 @@ class Fit:
     chosen: dict[str, float] = field(default_factory=dict)
     scan: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    cut_to_show: Rule | None = None
+    """For a classifier: its rule, or where no cut pays, the one that the paper illustrates."""
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,26 @@
 """The Selector: all that is needed to label new galaxies."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tomobin.binning.drift import drift, photometry_counts
+from tomobin.binning.drift import DriftWarning, drift, photometry_counts
 from tomobin.binning.estimates import Column, Estimates, Model
 from tomobin.binning.rule import UNASSIGNED, Rule
-from tomobin.catalogs.columns import ColumnMap
-from tomobin.catalogs.read import read_catalog
+from tomobin.catalogs.columns import ColumnMap, first_that_reads
+from tomobin.catalogs.read import iter_catalog
 from tomobin.catalogs.record import Catalog
 from tomobin.errors import InputError, suggest
+from tomobin.validation import validated
+
+SET_ASIDE, TOO_FAINT, UNCOVERED = -2, -3, -4
+"""Why a row never reached a rule. Users see them all as UNASSIGNED."""
+BATCH = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -66,14 +73,19 @@ class Selector:
             raise InputError(f"This selector has no method {name!r}. {suggest(name, self.rules)}")
         return self.rules[name]
 
-    def column_maps(self, columns: ColumnMap | None = None) -> list[ColumnMap]:
+    def column_maps(self, columns: ColumnMap | Mapping[str, Any] | None = None) -> list[ColumnMap]:
         """The maps to try on a new catalogue: `columns`, or the study's and then detection."""
+        if isinstance(columns, Mapping):
+            columns = validated(ColumnMap, columns, where="columns")
         maps = [self.columns, ColumnMap()] if columns is None else [columns]
         fixed = {"bands": self.bands, "z_true": ""}
         return [ColumnMap(**{**one.model_dump(exclude_defaults=True), **fixed}) for one in maps]
 
-    def labels(self, catalog: Catalog, method: str | None = None) -> NDArray[np.int16]:
-        """One label per row of a catalogue that was read with one of `column_maps`."""
+    def outcomes(self, catalog: Catalog, method: str | None = None) -> NDArray[np.int16]:
+        """Each row's bin, or a negative code for why it has none.
+
+        The catalogue must have been read with one of `column_maps`.
+        """
         rule = self.rule(method)
         if not self.uses_size:
             catalog = replace(catalog, size=None)
@@ -82,33 +94,39 @@ class Selector:
                 f"This method's classifier uses galaxy sizes, and {catalog.provenance.name} has "
                 "none. Map the size column, or choose another method."
             )
-        labels = np.full(len(catalog), UNASSIGNED, dtype=np.int16)
-        if catalog.usable.any():
-            galaxies = Estimates(catalog.usable_rows(), self.models)
-            admitted = self.gate.admits(galaxies)
-            labels[catalog.usable] = np.where(admitted, rule.labels(galaxies), UNASSIGNED)
-        return labels
+        outcomes = np.where(catalog.usable, TOO_FAINT, SET_ASIDE).astype(np.int16)
+        bright = catalog.usable & (catalog.mag_i < self.gate.mag_limit)
+        if bright.any():
+            galaxies = Estimates(replace(catalog, usable=bright).usable_rows(), self.models)
+            outcomes[bright] = np.where(
+                self.gate.covers(galaxies), rule.labels(galaxies), UNCOVERED
+            )
+        return outcomes
 
     def assign(
         self,
         table: Any,
         method: str | None = None,
         *,
-        columns: ColumnMap | None = None,
-        photoz: Any = None,
+        columns: ColumnMap | Mapping[str, Any] | None = None,
+        photoz: str | Path | None = None,
     ) -> NDArray[np.int16]:
         """Label a table or file: one bin per row, from 0, with -1 for unassigned.
 
-        Warns when the photometry lies far from what the selector was built on.
+        `columns` is a column map, and `photoz` a qp file for a selector built on your own
+        photo-z. Warns when the photometry lies far from what the selector was built on.
         """
-        errors = []
-        for column_map in self.column_maps(columns):
-            try:
-                catalog = read_catalog(table, columns=column_map, photoz=photoz)
-            except InputError as error:
-                errors.append(error)
-                continue
-            for sentence in drift(self.photometry, photometry_counts(catalog), self.bands):
-                warnings.warn(sentence, stacklevel=2)
-            return self.labels(catalog, method)
-        raise errors[0]
+        self.rule(method)
+
+        def label(column_map: ColumnMap) -> tuple[list[NDArray[np.int16]], NDArray[np.int64]]:
+            parts, seen = [], np.zeros_like(self.photometry)
+            qp_file = Path(photoz) if photoz else None
+            for batch in iter_catalog(table, columns=column_map, photoz=qp_file, batch_rows=BATCH):
+                parts.append(self.outcomes(batch, method))
+                seen += photometry_counts(batch)
+            return parts, seen
+
+        parts, seen = first_that_reads(self.column_maps(columns), label)
+        for sentence in drift(self.photometry, seen, self.bands):
+            warnings.warn(sentence, DriftWarning, stacklevel=2)
+        return np.maximum(np.concatenate(parts), UNASSIGNED)

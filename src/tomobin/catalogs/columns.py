@@ -1,12 +1,15 @@
 """The column map: what a user says about a catalogue's columns."""
 
 import re
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from tomobin.catalogs.bands import MAX_BANDS, MIN_BANDS, blue_to_red, split_bands
+from tomobin.errors import InputError
 
+Result = TypeVar("Result")
 PerBand = str | dict[str, str]
 """A template such as "mag_{band}", or a table from band to column."""
 
@@ -97,3 +100,14 @@ def _check_bands(bands: tuple[str, ...]) -> None:
         raise ValueError(f"give {MIN_BANDS} to {MAX_BANDS} bands, not {len(bands)}")
     if len({band.lower() for band in bands if band}) < len(bands):
         raise ValueError(f"each band needs its own name, whatever the case: {', '.join(bands)}")
+
+
+def first_that_reads(maps: Sequence[ColumnMap], read: Callable[[ColumnMap], Result]) -> Result:
+    """What `read` gives with the first map that suits, or else the first map's error."""
+    errors = []
+    for columns in maps:
+        try:
+            return read(columns)
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]

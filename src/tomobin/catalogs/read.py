@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tomobin.catalogs.bands import MIN_BANDS
 from tomobin.catalogs.cleaning import clean
@@ -26,6 +27,7 @@ __all__ = [
     "iter_catalog",
     "read_catalog",
     "read_labels",
+    "read_thinned",
     "source_files",
 ]
 
@@ -41,10 +43,42 @@ def read_catalog(
     `columns.bands` lists it.
     """
     columns = columns or ColumnMap()
+    return _read_rows(open_tables(source, group=columns.group), columns, photoz, None)
+
+
+def read_thinned(
+    source: Any,
+    most: int,
+    *,
+    rng: np.random.Generator,
+    columns: ColumnMap | None = None,
+    photoz: Path | None = None,
+) -> tuple[Catalog, NDArray[np.intp], int]:
+    """At most `most` random rows in the source's order, their indices, and the source's length.
+
+    Memory does not grow with the source. Text files do not tell their length, so are read whole.
+    """
+    columns = columns or ColumnMap()
     tables = open_tables(source, group=columns.group)
-    catalog, lacking = _read_whole(tables, columns, photoz)
+    total = sum(table.rows or 0 for table in tables)
+    if total <= most or any(table.rows is None for table in tables):
+        catalog = _read_rows(tables, columns, photoz, None)
+        return catalog, np.arange(len(catalog)), len(catalog)
+    drawn = np.sort(rng.choice(total, most, replace=False))
+    return _read_rows(tables, columns, photoz, drawn), drawn, total
+
+
+def _read_rows(
+    tables: Sequence[Table],
+    columns: ColumnMap,
+    photoz: Path | None,
+    drawn: NDArray[np.intp] | None,
+) -> Catalog:
+    catalog, lacking, rows = _joined(tables, columns, photoz, drawn)
     notes = []
-    measured = len(catalog) - catalog.provenance.set_aside.get("no measurement in any band", 0)
+    if drawn is not None:
+        notes.append(f"Drew {len(drawn):,} of {rows:,} rows at random, good and bad alike.")
+    measured = rows - catalog.provenance.set_aside.get("no measurement in any band", 0)
     sparse = [band for band in catalog.bands if lacking[band] > measured / 2]
     if sparse and not columns.bands:
         kept = tuple(band for band in catalog.bands if band not in sparse)
@@ -55,11 +89,11 @@ def read_catalog(
                 f"which leaves fewer than {MIN_BANDS} bands. If these are fluxes, map them as flux."
             )
         notes += [
-            f"Left out band {band}, which {lacking[band]:,} of {len(catalog):,} rows lack."
+            f"Left out band {band}, which {lacking[band]:,} of {rows:,} rows lack."
             for band in sparse
         ]
         del catalog
-        catalog, _ = _read_whole(tables, columns.model_copy(update={"bands": kept}), photoz)
+        catalog, *_ = _joined(tables, columns.model_copy(update={"bands": kept}), photoz, drawn)
     provenance = catalog.provenance
     if not catalog.usable.any():
         raise InputError(
@@ -158,10 +192,22 @@ def _layouts(tables: Sequence[Table], columns: ColumnMap) -> list[Layout]:
     return [by_names[table.columns] for table in tables]
 
 
-def _read_whole(
-    tables: Sequence[Table], columns: ColumnMap, photoz: Path | None
-) -> tuple[Catalog, Counter[str]]:
-    parts, counts = zip(*_stream(tables, columns, photoz, BATCH_ROWS), strict=True)
+def _joined(
+    tables: Sequence[Table],
+    columns: ColumnMap,
+    photoz: Path | None,
+    drawn: NDArray[np.intp] | None,
+) -> tuple[Catalog, Counter[str], int]:
+    """The `drawn` rows, or all; how many rows lack each band; and how many were read."""
+    parts, lacking, rows = [], Counter[str](), 0
+    for batch, counts in _stream(tables, columns, photoz, BATCH_ROWS):
+        part = batch
+        if drawn is not None:
+            start, stop = np.searchsorted(drawn, [rows, rows + len(batch)])
+            part = batch.take(drawn[start:stop] - rows)
+        parts.append(part)
+        lacking += counts
+        rows += len(batch)
     arrays: dict[str, Any] = {}
     for entry in fields(Catalog):
         pieces = [getattr(part, entry.name) for part in parts]
@@ -174,4 +220,4 @@ def _read_whole(
     more = len(tables) - 1
     name = tables[0].name + (f" and {more:,} more file{'s' * (more > 1)}" if more else "")
     provenance = replace(parts[0].provenance, name=name, set_aside=dict(set_aside))
-    return replace(parts[0], **arrays, provenance=provenance), sum(counts, Counter[str]())
+    return replace(parts[0], **arrays, provenance=provenance), lacking, rows

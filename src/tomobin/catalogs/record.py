@@ -59,3 +59,7 @@ class Catalog:
             name: value[rows] for name, value in values.items() if isinstance(value, np.ndarray)
         }
         return replace(self, **taken)
+
+    def usable_rows(self) -> Self:
+        """The rows that models may see."""
+        return self if self.usable.all() else self.take(self.usable)

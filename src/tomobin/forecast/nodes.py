@@ -16,4 +16,4 @@ def counts_at_nodes(
     index, upper = (labels.astype(np.intp) + 1) * nodes + low, (place - low) * weights
     size = (n_bins + 1) * nodes
     total = np.bincount(index, weights - upper, size) + np.bincount(index + 1, upper, size)
-    return total.reshape(-1, nodes)[1:]
+    return total.reshape(-1, nodes)[1:].astype(np.float64)

@@ -22,7 +22,7 @@ def fit_density_ratio(
     weights = np.ones(len(survey)) if survey_weights is None else survey_weights
     examples = Examples(
         np.vstack([spectra, survey]),
-        np.repeat(np.float32([[1], [0]]), [len(spectra), len(survey)], axis=0),
+        np.repeat(np.array([[1], [0]], np.float32), [len(spectra), len(survey)], axis=0),
         np.concatenate([np.full(len(spectra), 1 / len(spectra)), weights / weights.sum()]),
     )
     return fit_ensemble(examples, None, output="sigmoid", recipe=recipe, rng=rng)

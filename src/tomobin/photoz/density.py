@@ -20,7 +20,7 @@ HALF_COVERED = 0.1
 COLOUR_RECIPE = Recipe(hidden=(48, 48), members=1, max_steps=2500, batch=512, activation="relu")
 
 
-@numba.njit("f4[:,::1](f4[:,:,::1], f4[::1])", cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True)
 def _peaks(pdfs: Floats, window: Floats) -> Floats:
     """(rows, 2): the place, in cells, and the height of the top of each windowed mean PDF."""
     members, rows, cells = pdfs.shape

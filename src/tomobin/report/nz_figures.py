@@ -163,8 +163,8 @@ def before_and_after_cuts(run: StoredRun) -> Figure | None:
     figure, axes = canvas.panels(len(pairs), (3.4, 1.8), gap=0.3, key=True)
     peak = _peak(run, [base for base, _ in pairs])
     for index, (ax, (base, name)) in enumerate(zip(axes, pairs, strict=True)):
-        z, after = curves(run, f"nz/{name}")
-        kept = run.arrays[f"nz/{name}"].sum() / (run.arrays[f"nz/{base}"].sum() or 1.0)
+        z, after = curves(run, f"cut/nz/{name}")
+        kept = run.arrays[f"cut/nz/{name}"].sum() / (run.arrays[f"nz/{base}"].sum() or 1.0)
         _lines(ax, z, curves(run, f"nz/{base}")[1], color=PALE, linewidth=2.2)
         _lines(ax, z, after, color=BLUE, linewidth=0.8)
         ax.set_title(f"{name}:  {kept:.0%} kept", size=9)
@@ -203,10 +203,9 @@ def single_bins(run: StoredRun) -> Figure:
         rows = nz * scale + floors[:, None]
         _fill(ax, z, rows, floors, facecolors=f"{GREY}55", edgecolors=GREY, linewidths=0.7)
         for cut, method in cuts.get(name, {}).items():
-            if results.methods[method].counts != results.methods[name].counts:
-                kept = curves(run, f"nz/{method}")[1] * scale + floors[:, None]
-                _lines(ax, z, kept, linewidth=0.9, label=cut, **CUT_STYLES[cut])
-                key[cut] = ax.lines[-1]
+            kept = curves(run, f"cut/nz/{method}")[1] * scale + floors[:, None]
+            _lines(ax, z, kept, linewidth=0.9, label=cut, **CUT_STYLES[cut])
+            key[cut] = ax.lines[-1]
         for index in np.flatnonzero(~nz.any(axis=1)).tolist():
             ax.text(0.98 * top, 0.15 - index, "empty", color=GREY, size=8, ha="right")
         ax.set(xlim=(0, top), ylim=(0.9 - n_bins, 1), yticks=[], title=name)

@@ -21,6 +21,7 @@ from tomobin.report import (
     wording,
 )
 from tomobin.report.shared_settings import shared_settings
+from tomobin.study.results import OUTLIER_DZ
 from tomobin.study.storage import FIGURES, StoredRun
 
 PIXELS_PER_INCH = 100
@@ -89,6 +90,7 @@ def _html(run: StoredRun, pictures: dict[str, Picture]) -> str:
         results=run.results, pictures=pictures, figures_folder=FIGURES, baseline=BASELINE
     )
     return templates.get_template("report.html").render(
+        outlier_dz=OUTLIER_DZ,
         best=run.results.methods[run.results.best],
         sample=run.results.sample,
         settings=settings,

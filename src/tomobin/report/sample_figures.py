@@ -11,6 +11,7 @@ from tomobin.binning.options import BASELINE
 from tomobin.report import canvas, wording
 from tomobin.report.canvas import BLUE, GREY, INK, RED
 from tomobin.report.nz_figures import curves, redshift_top
+from tomobin.study.results import OUTLIER_DZ
 from tomobin.study.storage import StoredRun
 
 Array = NDArray[np.float64]
@@ -81,7 +82,7 @@ def _photoz_panel(ax: Axes, run: StoredRun, image: Array, title: str) -> None:
     for sign in (-1, 1):
         ax.plot(
             z,
-            z + sign * wording.OUTLIER_DZ * (1 + z),
+            z + sign * OUTLIER_DZ * (1 + z),
             color=INK,
             linewidth=0.5,
             linestyle=(0, (4, 4)),
@@ -127,7 +128,8 @@ def selections(run: StoredRun) -> Figure | None:
         return None
     figure, axes = canvas.panels(len(names), (2.5, 2.2), columns=4, gap=0.25, key=True)
     for index, (ax, name) in enumerate(zip(axes, names, strict=True)):
-        kept, everything = run.arrays[f"photoz/{name}"], run.arrays[f"photoz/{BASELINE}"]
+        kept = run.arrays[f"cut/photoz/{name}" if name in cut else f"photoz/{name}"]
+        everything = run.arrays[f"photoz/{BASELINE}"]
         if name == "optimal":  # its photo-z is the network's
             network = kept if results.methods[name].collects else run.arrays["photoz_all/network"]
             everything = network * everything.sum() / (network.sum() or 1.0)

@@ -9,8 +9,6 @@ SCORES = {
     "FOM_DETF": "dark-energy figure of merit",
 }
 PROBES = {"ww": "cosmic shear", "gg": "galaxy clustering", "3x2": "the 3x2pt analysis"}
-OUTLIER_DZ = 0.15
-"""That of `study.scoring`, whose import would load the whole forecast to redraw a report."""
 CUTS = ("outlier_nnc", "misclassification_nnc", "combined_nnc")
 CUT_SUFFIXES = {BASELINE: f"_{BASELINE}", "alpha_beta": ""}
 """The edges that the classifiers cut, and how the names of the resulting methods end."""

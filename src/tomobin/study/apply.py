@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from tomobin.binning.drift import drift
+from tomobin.binning.drift import DriftWarning, drift
 from tomobin.binning.selector import Selector
 from tomobin.catalogs.columns import ColumnMap
 from tomobin.catalogs.read import describe
@@ -25,14 +25,9 @@ from tomobin.study.apply_parts import Tally, read_part, read_tally, write_parts
 from tomobin.study.apply_sources import Source, check_not_read_later, check_sources, common_id_field
 from tomobin.study.layouts import Bins, Labels, check_layout, write_layout
 from tomobin.study.selector_file import load_selector, save_selector
-from tomobin.validation import validated
 
 PathLike = str | os.PathLike[str]
 Progress = Callable[[int, int | None], None]
-
-
-class DriftWarning(UserWarning):
-    """The photometry lies far from what the selector was built on."""
 
 
 @dataclass(frozen=True)
@@ -126,8 +121,6 @@ def apply(
         check_not_read_later(out, [names] if isinstance(names, str | os.PathLike) else names)
     method = method or selector.best
     selector.rule(method)
-    if isinstance(columns, Mapping):
-        columns = validated(ColumnMap, columns, where="columns")
     sources = check_sources(files, photoz_files, selector.column_maps(columns))
 
     with work_folder(out) as folder:

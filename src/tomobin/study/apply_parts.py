@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from tomobin.binning.drift import photometry_counts
-from tomobin.binning.estimates import Estimates
-from tomobin.binning.selector import Gate, Selector
+from tomobin.binning.rule import UNASSIGNED
+from tomobin.binning.selector import TOO_FAINT, UNCOVERED, Selector
 from tomobin.catalogs.record import Catalog
 from tomobin.errors import InputError
 from tomobin.files import atomic_file
@@ -52,20 +52,14 @@ class Tally:
 
 
 def label_batch(selector: Selector, method: str, batch: Catalog) -> tuple[NDArray[np.int16], Tally]:
-    """The labels of `selector.labels`, and why rows have none.
-
-    The gate goes first, so that its losses are counted and its rejects reach no other model.
-    """
-    gate, admitted = selector.gate, batch.usable & (batch.mag_i < selector.gate.mag_limit)
-    bright = int(admitted.sum())
-    if gate.coverage is not None and bright:
-        admitted[admitted.copy()] = gate.admits(Estimates(batch.take(admitted), selector.models))
-    labels = replace(selector, gate=Gate()).labels(replace(batch, usable=admitted), method)
+    """A batch's labels, and why rows have none."""
+    outcomes = selector.outcomes(batch, method)
+    labels = np.maximum(outcomes, UNASSIGNED)
     return labels, Tally(
         rows=len(batch),
         counts=np.bincount(labels + 1, minlength=selector.rule(method).n_bins + 1)[1:],
-        too_faint=int(batch.usable.sum()) - bright,
-        uncovered=bright - int(admitted.sum()),
+        too_faint=int((outcomes == TOO_FAINT).sum()),
+        uncovered=int((outcomes == UNCOVERED).sum()),
         set_aside=batch.provenance.set_aside,
         photometry=photometry_counts(batch),
     )

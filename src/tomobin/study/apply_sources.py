@@ -5,12 +5,13 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from tomobin.catalogs.columns import ColumnMap
+from tomobin.catalogs.columns import ColumnMap, first_that_reads
 from tomobin.catalogs.containers import file_format, format_by_name
 from tomobin.catalogs.read import BATCH_ROWS, iter_catalog
 from tomobin.catalogs.record import Catalog, Provenance
@@ -53,15 +54,11 @@ def check_sources(
         )
     sources: list[Source] = []
     for index, path in enumerate(files):
-        errors = []
-        for columns in [sources[0].columns] if sources else maps:
-            try:
-                source = _check_source(path, photoz[index] if photoz else None, columns)
-                break
-            except InputError as error:
-                errors.append(error)
-        else:
-            raise _with_folder(errors[0], path) if len(files) > 1 else errors[0]
+        check = partial(_check_source, path, photoz[index] if photoz else None)
+        try:
+            source = first_that_reads([sources[0].columns] if sources else maps, check)
+        except InputError as error:
+            raise _with_folder(error, path) if len(files) > 1 else error from None
         if source is None:
             continue
         sources.append(source)

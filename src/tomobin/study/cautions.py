@@ -1,5 +1,7 @@
 """What should worry a user about a study's best bins."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from tomobin.binning.options import BASELINE
@@ -7,7 +9,7 @@ from tomobin.study.results import Results
 
 BIAS_SIGMAS = 1.0
 DEPTH_CHANGE = 0.03
-CONTAMINATION = 0.5
+OUTLIER_SHARE = 0.15
 TUNE_SIGMAS = 3.0
 
 
@@ -44,8 +46,13 @@ def cautions(results: Results) -> list[str]:
             f"Bin {results.bins - 1} also collects the galaxies that the others reject. Its n(z) "
             "is broad, and it is no lens bin in the usual sense."
         )
-    elif best.contamination_fraction > CONTAMINATION and best.outlier_fraction > 0.1:
+    elif best.outlier_fraction > OUTLIER_SHARE:
         found.append(f"{best.outlier_fraction:.0%} of the assigned galaxies are photo-z outliers.")
+    means = [z for z in best.mean_z[: results.bins - best.collects] if z is not None]
+    if any(later < earlier for earlier, later in pairwise(means)):
+        found.append("The bins' mean redshifts are out of order, because of photo-z outliers.")
+    if empty := [str(index) for index, count in enumerate(best.counts) if not count]:
+        found.append(f"These bins are empty: {', '.join(empty)}.")
     if best.depth:
         change, error = (
             np.nan_to_num(np.array(values, dtype=float))

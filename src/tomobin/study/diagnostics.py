@@ -9,8 +9,8 @@ from tomobin.catalogs.record import Catalog
 from tomobin.forecast.nodes import counts_at_nodes
 from tomobin.forecast.nz import Z_EDGES
 from tomobin.photoz.features import forest_features, network_features
-from tomobin.study.results import PhotozQuality
-from tomobin.study.scoring import OUTLIER_DZ
+from tomobin.study.results import OUTLIER_DZ, PhotozQuality
+from tomobin.study.scoring import pooled_nz
 from tomobin.study.stage import Stage
 from tomobin.study.yardsticks import Binning
 
@@ -46,16 +46,13 @@ def _histogram(
 def binning_arrays(stage: Stage, name: str, binning: Binning) -> Arrays:
     """A binning's n(z) from tune and test together; its leakage and photo-z on test."""
     n_bins, test, labels = binning.rule.n_bins, stage.test.judge, binning.test
-    halves = ((binning.tune, stage.tune.judge), (labels, test))
     kept = test.density * (labels >= 0)
     pairs = np.maximum(labels, 0).astype(np.intp) * n_bins + bin_index(
         test.z_true, binning.rule.edges
     )
     return {
-        f"nz/{name}": np.mean(
-            [counts_at_nodes(b, j.z_true, n_bins, j.density) for b, j in halves], 0
-        ),
-        f"leakage/{name}": np.bincount(pairs, kept, n_bins**2).reshape(n_bins, n_bins),
+        f"nz/{name}": pooled_nz(stage, binning),
+        f"leakage/{name}": np.bincount(pairs, kept, n_bins**2).reshape(n_bins, -1).astype(float),
         f"photoz/{name}": _histogram(test.z_true, binning.z_phot, (PHOTOZ_AXIS,) * 2, kept),
     }
 
@@ -94,14 +91,14 @@ def _quality(
     pit: NDArray[np.floating] | None,
 ) -> PhotozQuality:
     dz = (z_phot - z_true) / (1 + z_true)
-    calibration = {}
+    calibration: dict[str, float] = {}
     if pit is not None:
-        calibration["coverage_68"] = np.mean(np.abs(pit - 0.5) < 0.34)
+        calibration["coverage_68"] = float(np.mean(np.abs(pit - 0.5) < 0.34))
         calibration["pit_distance"] = np.abs(np.sort(pit) - np.linspace(0, 1, len(pit))).max()
     return PhotozQuality(
         bias=np.median(dz),
         scatter=1.4826 * np.median(np.abs(dz - np.median(dz))),
-        outlier_fraction=np.mean(np.abs(dz) > OUTLIER_DZ),
+        outlier_fraction=float(np.mean(np.abs(dz) > OUTLIER_DZ)),
         **calibration,
     )
 

@@ -10,9 +10,14 @@ from numpy.typing import NDArray
 
 from tomobin.binning.problem import stream
 from tomobin.catalogs.bundled import bundled_path
-from tomobin.catalogs.challenge import is_challenge_folder, read_challenge
-from tomobin.catalogs.columns import ColumnMap
-from tomobin.catalogs.read import read_catalog
+from tomobin.catalogs.challenge import (
+    CHALLENGE_FILES,
+    PAPER_APPLICATION_ROWS,
+    challenge_density,
+    is_challenge_folder,
+)
+from tomobin.catalogs.columns import ColumnMap, first_that_reads
+from tomobin.catalogs.read import read_catalog, read_thinned
 from tomobin.catalogs.record import Catalog
 from tomobin.catalogs.selection import (
     SelectionGrid,
@@ -21,7 +26,6 @@ from tomobin.catalogs.selection import (
     is_grid_file,
     load_grid,
 )
-from tomobin.catalogs.thinning import read_thinned
 from tomobin.errors import InputError, suggest
 from tomobin.study.settings import IN_MEMORY, NAMED_SELECTIONS, Settings
 
@@ -74,17 +78,17 @@ def _read_with_redshifts(
         return None
     source, photoz = _source(settings, tables, name), getattr(settings, f"{name}_photoz", "")
     own_map = getattr(settings, f"{name}_columns", ColumnMap())
-    shared = [settings.columns, own_map] if own_map == ColumnMap() else [own_map]
-    errors = []
-    for columns in dict.fromkeys(map(ColumnMap.model_dump_json, shared)):
-        column_map = ColumnMap.model_validate_json(columns).model_copy(update={"bands": bands})
-        try:
-            catalog = read_catalog(source, columns=column_map, photoz=_path(photoz))
-            break
-        except InputError as error:
-            errors.append(error)
-    else:
-        raise InputError(f"The {name} catalogue cannot be used. {errors[-1]}")
+    maps = [settings.columns, own_map] if own_map == ColumnMap() else [own_map]
+    try:
+        catalog = first_that_reads(
+            [columns.model_copy(update={"bands": bands}) for columns in maps],
+            lambda columns: read_catalog(source, columns=columns, photoz=_path(photoz)),
+        )
+    except InputError as error:
+        raise InputError(
+            f"The {name} catalogue cannot be used. {error} It needs the bands {', '.join(bands)} "
+            "of the main catalogue; `bands` under [columns] restricts those."
+        ) from None
     if not has_redshift(catalog).any():
         raise InputError(
             f"The {name} catalogue, {catalog.provenance.name}, has no known redshift. "
@@ -111,26 +115,17 @@ def _selection(
 
 
 def _in_common(catalog: Catalog, others: list[Catalog]) -> list[Catalog]:
-    """Drop from all the sizes and errors that any lacks, and photo-z that the study won't use."""
+    """Keep sizes only if all have them, and of users' photo-z the outputs that all have."""
     everything = [catalog, *others]
-    dropped: dict[str, Any] = {
-        name: None
-        for name in ("size", "mag_err")
-        if any(getattr(one, name) is None for one in everything)
-    }
-    outputs = min(
-        (c.own_photoz.shape[1] for c in everything if c.own_photoz is not None), default=0
-    )
-    return [
-        replace(
-            one,
-            own_photoz=None
-            if one.own_photoz is None or catalog.own_photoz is None
-            else one.own_photoz[:, :outputs],
-            **dropped,
-        )
-        for one in everything
-    ]
+    sizes = all(one.size is not None for one in everything)
+    given = [one.own_photoz.shape[1] for one in everything if one.own_photoz is not None]
+
+    def agreed(one: Catalog) -> Catalog:
+        own = None if catalog.own_photoz is None else one.own_photoz
+        own = None if own is None else own[:, : min(given)]
+        return replace(one, size=one.size if sizes else None, own_photoz=own)
+
+    return [agreed(one) for one in everything]
 
 
 def read_inputs(settings: Settings, tables: Mapping[str, Any]) -> Inputs:
@@ -139,21 +134,16 @@ def read_inputs(settings: Settings, tables: Mapping[str, Any]) -> Inputs:
     source = _source(settings, tables, "catalog") if settings.catalog else bundled_path()
     folder = Path(settings.catalog[0]) if len(settings.catalog) == 1 else None
     training, density, default_selection = None, None, "all"
+    most = settings.max_rows
     if folder and "catalog" not in tables and is_challenge_folder(folder):
-        files = read_challenge(folder, rng=rng)
-        catalog, rows, source_rows = files.application, files.application_source_rows, files.rows
-        training, density, default_selection = files.training, files.density_arcmin2, "hsc"
-    else:
-        catalog, rows, source_rows = read_thinned(
-            source,
-            settings.max_rows,
-            rng=rng,
-            columns=settings.columns,
-            photoz=_path(settings.photoz),
-        )
-    if not catalog.usable.any():
-        reasons = ", ".join(catalog.provenance.set_aside)
-        raise InputError(f"No row of {catalog.provenance.name} is usable ({reasons}).")
+        training_file, source = (folder / name for name in CHALLENGE_FILES)
+        training = read_catalog(training_file, columns=settings.columns)
+        most = min(most, PAPER_APPLICATION_ROWS)
+    catalog, rows, source_rows = read_thinned(
+        source, most, rng=rng, columns=settings.columns, photoz=_path(settings.photoz)
+    )
+    if training is not None:
+        density, default_selection = challenge_density(len(training), source_rows), "hsc"
 
     others = {
         name: _read_with_redshifts(settings, tables, name, catalog.bands)

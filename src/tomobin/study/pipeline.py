@@ -24,7 +24,7 @@ from tomobin.study.inputs import Inputs, read_inputs
 from tomobin.study.results import BinScanPoint, MethodResult, Results
 from tomobin.study.scoring import sample_statistics, scores
 from tomobin.study.settings import Settings
-from tomobin.study.splits import SPLIT_NAMES, Splits, split
+from tomobin.study.splits import SPLIT_NAMES, Splits, check_fill, split
 from tomobin.study.stage import Stage, set_stage
 from tomobin.study.storage import StoredRun
 from tomobin.study.yardsticks import Binning
@@ -73,6 +73,7 @@ def _run_methods(
 def _scan_bins(stage: Stage, settings: Settings, n_bins: int) -> BinScanPoint:
     """The baseline, `optimal` and `true_z` at another number of bins, on the same models."""
     problem = stage.problem
+    check_fill(int(stage.tune.admitted.sum()), n_bins)
     if n_bins != settings.bins:
         problem = replace(problem, options=settings.model_copy(update={"bins": n_bins}), fits={})
     binnings = {
@@ -121,7 +122,7 @@ def _method_results(
         found = {
             name: {
                 **next(iter(by_preset.values()))[name].model_dump(),
-                **sample_statistics(own, binning),
+                **sample_statistics(stage, binning),
                 "presets": {preset: scored[name] for preset, scored in by_preset.items()},
                 "yardstick": name in YARDSTICKS,
             }
@@ -151,6 +152,11 @@ def _arrays(stage: Stage, binnings: dict[str, Binning]) -> diagnostics.Arrays:
         arrays[f"priors/{name}"] = priors[name]
         if fit := stage.problem.fits.get(name):
             arrays |= {f"scan/{name}/{key}": values for key, values in fit.scan.items()}
+        if fit and fit.cut_to_show:
+            cut = Binning.of(fit.cut_to_show, stage.tune, stage.test)
+            arrays |= {
+                f"cut/{k}": v for k, v in diagnostics.binning_arrays(stage, name, cut).items()
+            }
     return arrays
 
 
@@ -181,8 +187,11 @@ def run_study(
     methods = {name: MethodResult(**fields) for name, fields in measured.items()}
     bin_scan = []
     for n_bins in sorted({*settings.scan_bins, settings.bins}) if settings.scan_bins else ():
-        with step(f"scan at {n_bins} bins"):
-            bin_scan.append(_scan_bins(stage, settings, n_bins))
+        try:
+            with step(name := f"scan at {n_bins} bins"):
+                bin_scan.append(_scan_bins(stage, settings, n_bins))
+        except InputError as error:
+            skipped[name] = str(error)
     with step("diagnostics"):
         photoz, photoz_arrays = diagnostics.photoz_quality(stage)
         arrays = _arrays(stage, binnings) | photoz_arrays

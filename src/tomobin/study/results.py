@@ -1,10 +1,13 @@
 """What a study found, as `results.json` stores it."""
 
 import math
+from itertools import pairwise
 
 from pydantic import BaseModel, ConfigDict
 
 FORMAT_VERSION = 1
+OUTLIER_DZ = 0.15
+"""The |z_phot - z_true| / (1 + z_true) beyond which a photo-z is an outlier."""
 
 
 class Record(BaseModel):
@@ -71,8 +74,6 @@ class MethodResult(Score):
     presets: dict[str, Score]
     """Under `challenge` and under the realistic preset."""
     edges: list[float]
-    windows: list[tuple[float, float]]
-    """Each bin's photo-z interval. Those of `optimal` can leave gaps."""
     collects: bool
     """Whether the last bin also takes the galaxies that the others reject."""
     retained_fraction: float
@@ -94,6 +95,11 @@ class MethodResult(Score):
     parameter_bias: ParameterBias | None = None
     depth: DepthShift | None = None
     notes: list[str] = []
+
+    @property
+    def windows(self) -> list[tuple[float, float]]:
+        """Each bin's photo-z interval."""
+        return list(pairwise(self.edges))
 
 
 class PhotozQuality(Record):

@@ -14,7 +14,7 @@ from tomobin.forecast.engine import Forecast, SingularFisherError
 from tomobin.forecast.nz import Z_CENTRES
 from tomobin.forecast.survey import HALOFITS
 from tomobin.study.results import DepthShift, ParameterBias
-from tomobin.study.scoring import finite, per_bin_mean
+from tomobin.study.scoring import finite, per_bin_sum, share
 from tomobin.study.stage import Stage
 from tomobin.study.yardsticks import Binning
 
@@ -93,20 +93,30 @@ def depth_shifts(stage: Stage, rules: dict[str, Rule]) -> dict[str, DepthShift]:
         test.judge.z_true[rows],
         test.weights[rows],
     )
-    shifts = {}
-    for name, rule in rules.items():
-        before = test.labels(rule)[rows]
-        after = np.where(admitted, rule.labels(noisier), UNASSIGNED)
-
-        def total(labels: NDArray[np.integer], w: NDArray[np.float64]) -> NDArray[np.float64]:
-            return np.bincount(labels + 1, w, rule.n_bins + 1)[1:]  # noqa: B023
-
-        start = np.where((counts := total(before, weights)) > 0, counts, np.nan)
-        moved = (before != after) * weights**2
-        means = [per_bin_mean(labels, rule.n_bins, z_true, weights) for labels in (before, after)]
-        shifts[name] = DepthShift(
-            density_change=finite(total(after, weights) / start - 1),
-            density_error=finite(np.sqrt(total(before, moved) + total(after, moved)) / start),
-            mean_z_change=finite(means[1] - means[0]),
+    return {
+        name: _depth_shift(
+            rule.n_bins,
+            (test.labels(rule)[rows], np.where(admitted, rule.labels(noisier), UNASSIGNED)),
+            z_true,
+            weights,
         )
-    return shifts
+        for name, rule in rules.items()
+    }
+
+
+def _depth_shift(
+    n_bins: int,
+    before_and_after: tuple[NDArray[np.int16], NDArray[np.int16]],
+    z_true: NDArray[np.float64],
+    weights: NDArray[np.float64],
+) -> DepthShift:
+    moved = np.not_equal(*before_and_after) * weights**2
+    counts, z_sums, variances = (
+        [per_bin_sum(labels, n_bins, values) for labels in before_and_after]
+        for values in (weights, weights * z_true, moved)
+    )
+    return DepthShift(
+        density_change=finite(share(counts[1], counts[0]) - 1),
+        density_error=finite(share(np.sqrt(variances[0] + variances[1]), counts[0])),
+        mean_z_change=finite(share(z_sums[1], counts[1]) - share(z_sums[0], counts[0])),
+    )

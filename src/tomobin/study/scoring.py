@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 from tomobin.binning.judge import Judge, ratio_error
 from tomobin.binning.options import BASELINE
 from tomobin.forecast.engine import SingularFisherError
-from tomobin.study.results import Score
+from tomobin.forecast.nodes import counts_at_nodes
+from tomobin.forecast.nz import Z_EDGES
+from tomobin.study.results import OUTLIER_DZ, Score
 from tomobin.study.stage import Stage
 from tomobin.study.yardsticks import Binning
 
-OUTLIER_DZ = 0.15
+Array = NDArray[np.float64]
 
 
 def finite(values: NDArray[np.floating]) -> list[float | None]:
@@ -20,15 +22,16 @@ def finite(values: NDArray[np.floating]) -> list[float | None]:
     return [float(value) if np.isfinite(value) else None for value in values]
 
 
-def per_bin_mean(
-    labels: NDArray[np.integer], n_bins: int, values: NDArray[np.floating], weights: NDArray[Any]
-) -> NDArray[np.float64]:
-    """The weighted mean of `values` in each bin; NaN in an empty one."""
-    total, count = (np.bincount(labels + 1, w, n_bins + 1)[1:] for w in (values * weights, weights))
-    return np.divide(total, count, out=np.full(n_bins, np.nan), where=count > 0)
+def per_bin_sum(labels: NDArray[np.integer], n_bins: int, values: Array) -> Array:
+    return np.bincount(labels + 1, values, n_bins + 1)[1:].astype(np.float64)
 
 
-def _ellipse(judge: Judge, nz: NDArray[np.float64]) -> dict[str, float]:
+def share(part: Array, whole: Array) -> Array:
+    """`part / whole`, and NaN where a bin is empty."""
+    return part / np.where(whole > 0, whole, np.nan)
+
+
+def _ellipse(judge: Judge, nz: Array) -> dict[str, float]:
     try:
         covariance = judge.forecast.dark_energy_covariance(nz)
     except SingularFisherError:
@@ -59,8 +62,17 @@ def scores(stage: Stage, binnings: dict[str, Binning], preset: str) -> dict[str,
     return found
 
 
-def sample_statistics(judge: Judge, binning: Binning) -> dict[str, Any]:
-    """The fields of a MethodResult that describe the bins and the test galaxies in them."""
+def pooled_nz(stage: Stage, binning: Binning) -> Array:
+    """(bins, nodes) in galaxies per arcmin2: the best estimate, from tune and test together."""
+    halves = (binning.tune, stage.tune.judge), (binning.test, stage.test.judge)
+    n_bins = binning.rule.n_bins
+    return np.mean([counts_at_nodes(b, j.z_true, n_bins, j.density) for b, j in halves], axis=0)
+
+
+def sample_statistics(stage: Stage, binning: Binning) -> dict[str, Any]:
+    """The fields of a MethodResult that describe the bins and the galaxies in them."""
+    judge, nz = stage.test.judge, pooled_nz(stage, binning)
+    density = nz.sum(axis=1)
     rule, labels, z_true = binning.rule, binning.test, judge.z_true
     weights = judge.density * (labels >= 0)
     assigned = max(weights.sum(), 1e-300)
@@ -68,11 +80,10 @@ def sample_statistics(judge: Judge, binning: Binning) -> dict[str, Any]:
     outliers = np.abs(binning.z_phot - z_true) > OUTLIER_DZ * (1 + z_true)
     return {
         "edges": rule.edges.tolist(),
-        "windows": np.column_stack([rule.edges[:-1], rule.edges[1:]]).tolist(),
         "collects": rule.collects,
         "retained_fraction": weights.sum() / judge.forecast.survey.density_arcmin2,
         "contamination_fraction": weights[outside].sum() / assigned,
         "outlier_fraction": weights[outliers].sum() / assigned,
-        "density_arcmin2": np.bincount(labels + 1, weights, rule.n_bins + 1)[1:].tolist(),
-        "mean_z": finite(per_bin_mean(labels, rule.n_bins, z_true, weights)),
+        "density_arcmin2": density.tolist(),
+        "mean_z": finite(share(nz @ Z_EDGES, density)),
     }

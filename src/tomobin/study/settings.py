@@ -158,9 +158,9 @@ def read_toml(path: Path) -> dict[str, Any]:
 def load_settings(config: Path | None, given: Mapping[str, Any]) -> Settings:
     """The settings in `config`, overridden by those `given`."""
     values = read_toml(config) if config else {}
-    if "name" in values.get("survey", {}) and given.get("preset", values.get("preset")) != (
-        values.get("preset")
-    ):
+    stored = values.get("survey")
+    replaced = "preset" in given and given["preset"] != values.get("preset")
+    if replaced and isinstance(stored, dict) and stored.keys() >= Survey.model_fields.keys():
         del values["survey"]  # a stored run spells out its whole preset, which is now replaced
     for key, value in _anchored(given, Path.cwd()).items():
         both_tables = isinstance(value, Mapping) and isinstance(values.get(key), Mapping)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from tomobin.binning.coverage import COVERAGE, LEAST_COVERAGE, fit_coverage, spectra_weights
+from tomobin.binning.coverage import COVERAGE, fit_coverage, least_coverage, spectra_weights
 from tomobin.binning.estimates import Estimates, Model, Subset
 from tomobin.binning.judge import Judge
 from tomobin.binning.problem import Problem, stream
@@ -106,7 +106,7 @@ def set_stage(settings: Settings, inputs: Inputs, splits: Splits) -> Stage:
     )
     weights = weights_of(reference.catalog)
     if splits.nz_source == "spectra":
-        gate = replace(gate, coverage=COVERAGE, least_coverage=LEAST_COVERAGE)
+        gate = replace(gate, coverage=COVERAGE, least_coverage=least_coverage(training))
         weights = spectra_weights(reference[COVERAGE]) * gate.covers(reference)
 
     # Uncovered galaxies count towards the density and are never assigned, so they cost shot noise.
