@@ -42,7 +42,7 @@ class Score(Record):
         """The gain as people should read it: one within its error is none."""
         if abs(self.gain - 1) <= self.gain_error:
             return "none"
-        digits = 2 if self.gain_error >= 0.005 else 3
+        digits = 2 if self.gain_error >= 0.005 else 3 if self.gain_error >= 0.0005 else 4
         return f"{self.gain:.{digits}f} ± {self.gain_error:.{digits}f}"
 
 
