@@ -7,33 +7,12 @@ the work folder if they are missing; 30 million rows take about 2 GB there.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import time
 from pathlib import Path
 
+from timing import command, mock_file
+
 SURVEY_ROWS = 4e9
-
-
-def command(*arguments: object) -> tuple[float, float]:
-    """The seconds and the peak GB of a whole `tomobin` process."""
-    start = time.perf_counter()
-    words = [sys.executable, "-m", "tomobin", *map(str, arguments)]
-    process = subprocess.Popen(words, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit(f"Failed: {' '.join(words)}")
-    unit_bytes = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - start, usage.ru_maxrss * unit_bytes / 1e9
-
-
-def mock_file(folder: Path, rows: int) -> Path:
-    path = folder / f"mock_{rows}.parquet"
-    if not path.exists():
-        command("mock", "--rows", rows, "--seed", 1, "--out", path)
-    return path
 
 
 def forest_seconds(training_rows: int, rows: int, cores: int) -> float:
@@ -47,7 +26,7 @@ def forest_seconds(training_rows: int, rows: int, cores: int) -> float:
     catalog = read_catalog(tomobin.mock(training_rows + rows, seed=2))
     features = forest_features(catalog)
     forest = RandomForestRegressor(
-        100, min_samples_leaf=30, max_features="sqrt", n_jobs=cores, random_state=0
+        100, min_samples_leaf=30, max_features=6, n_jobs=cores, random_state=0
     )
     forest.fit(features[:training_rows], catalog.z_true[:training_rows])
     seconds = []

@@ -31,7 +31,7 @@ def _one_of(word: str, choices: tuple[str, ...]) -> str:
 class Settings(MethodOptions):
     format_version: Literal[1] = Field(1, description="The version of this settings format.")
     catalog: tuple[str, ...] = Field(
-        (), description="Files, globs or folders. None means the bundled CosmoDC2 galaxies."
+        (), description="Files, globs or folders. If empty, the bundled CosmoDC2 galaxies."
     )
     training: str = Field("", description="A spectroscopic catalogue to train on.")
     calibration: str = Field("", description="A catalogue with redshifts that gives the n(z).")
