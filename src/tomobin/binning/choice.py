@@ -22,7 +22,7 @@ def _breaks_limits(problem: Problem, rule: Rule) -> str | None:
     return None
 
 
-def _loses_realistically(problem: Problem, rule: Rule) -> str | None:
+def loses_realistically(problem: Problem, rule: Rule) -> str | None:
     judge, rules = problem.realistic, (rule, problem.fits[BASELINE].rule)
     score, baseline = (judge.score(problem.tune_nz(one, judge)) for one in rules)
     if score >= baseline:
@@ -38,7 +38,7 @@ def _loses_realistically(problem: Problem, rule: Rule) -> str | None:
 
 def objection(problem: Problem, rule: Rule) -> str | None:
     """Why a rule may not be the study's best, if anything speaks against it."""
-    return _breaks_limits(problem, rule) or _loses_realistically(problem, rule)
+    return _breaks_limits(problem, rule) or loses_realistically(problem, rule)
 
 
 def choose(problem: Problem, rules: dict[str, Rule]) -> tuple[str, dict[str, str]]:

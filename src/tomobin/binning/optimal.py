@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tomobin.binning import edges as families
 from tomobin.binning.ascent import Bounds, Goal, Layout, Term
 from tomobin.binning.augment import stand_ins
-from tomobin.binning.choice import objection
+from tomobin.binning.choice import loses_realistically, objection
 from tomobin.binning.coverage import COVERAGE, Coverage, spectra_weights
 from tomobin.binning.estimates import Column
 from tomobin.binning.judge import Judge
@@ -158,7 +158,7 @@ def optimal(problem: Problem) -> Fit:
     allowed = next((n for n in rivals if not objection(problem, problem.fits[n].rule)), None)
     rival = problem.fits[allowed or rivals[0]].rule
     rule, notes = _searched(problem, rival, guarded=False), []
-    if problem.realistic is not problem.judge and objection(problem, rule):
+    if problem.realistic is not problem.judge and loses_realistically(problem, rule):
         rule = _searched(problem, rival, guarded=True)
         survey = problem.realistic.forecast.survey
         notes.append(f"The search was held to score as well as {BASELINE} under {survey.name}.")

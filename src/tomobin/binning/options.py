@@ -60,7 +60,7 @@ class Limits(Options):
     collector: bool = Field(
         True,
         description="Whether `optimal` may spend its last bin on the galaxies that the others "
-        "reject. It does so only where the lens bins are also the sources, with no redshift limits.",
+        "reject. It does so only where the lenses are also the sources, with no redshift limits.",
     )
 
     @model_validator(mode="after")

@@ -41,9 +41,9 @@ def _print_setup(results: Results) -> None:
 def print_study(results: Results, out: Path) -> None:
     _print_setup(results)
     other = next(name for name in results.surveys if name != results.preset)
+    gains = (f"gain\n{name}" for name in (results.preset, other))
     _print_table(
-        ("method", results.objective, f"gain\n{results.preset}", f"gain\n{other}")
-        + ("kept", "contam.", "outliers"),
+        ("method", results.objective, *gains, "kept", "contam.", "outliers"),
         (
             (
                 f"({name})" if m.yardstick else name + " *" * (name == results.best),
