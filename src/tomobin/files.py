@@ -9,17 +9,29 @@ from pathlib import Path
 from tomobin.errors import InputError
 
 
+def check_writable(path: Path) -> None:
+    """Refuse a place where `path` cannot be made, before any work is spent on its contents."""
+    try:
+        folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+        os.rmdir(tempfile.mkdtemp(dir=folder, prefix=f".{path.name}.partial-"))
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
+
+
 def check_output(path: Path, *, inputs: Iterable[Path] = (), overwrite: bool = False) -> None:
     """Refuse an output that is one of the inputs, or that exists and may not be replaced."""
-    if not path.exists():
+    if not os.path.exists(path):
+        check_writable(path)
         return
     for source in inputs:
         if source.exists() and path.samefile(source):
             raise InputError(f"The output {path} is also an input. Choose another --out.")
-    if path.is_dir():
-        raise InputError(f"The output {path} is a folder. Give --out a file name.")
+    if not path.is_file():
+        kind = "folder" if path.is_dir() else "device or pipe"
+        raise InputError(f"The output {path} is a {kind}. Give --out a file name.")
     if not overwrite:
         raise InputError(f"{path} exists. Choose another --out, or pass --overwrite.")
+    check_writable(path)
 
 
 @contextmanager

@@ -51,3 +51,9 @@ def test_bad_input_is_named(labels, z_true, options, message):
 def test_every_public_name_resolves():
     assert all(callable(getattr(tomobin, name)) for name in tomobin.__all__)
     assert not hasattr(tomobin, "absent")
+
+
+def test_rows_that_a_run_set_aside_cost_nothing():
+    labels, z = np.append(LABELS, np.full(len(Z), -1)), np.tile(Z, 2)
+    found = tomobin.score(labels, z, "SNR_gg", mag_i=np.where(labels < 0, np.nan, 24))
+    assert found == pytest.approx(tomobin.score(LABELS, Z, "SNR_gg"))

@@ -127,3 +127,18 @@ def test_observed_sdss_galaxies(shared, tmp_path, capsys, no_figures):
     assert tomobin.load(tmp_path / "run").results.photoz["forest"].scatter < 0.03
     assert call("run", files / "SDSS_MGS.train", "--out", tmp_path / "other") == 2
     assert "one name short" in capsys.readouterr().err
+
+
+def test_no_arguments_show_the_help(capsys):
+    assert call() == 2
+    assert "choose bins for a catalogue" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("lacking", "code", "message"), [(2, 0, "Left out 2"), (50, 2, "50 of 300")]
+)
+def test_score_with_unknown_redshifts(tmp_path, capsys, lacking, code, message):
+    rows = [f"{k % 2},{'' if k < lacking else 0.4 + k % 2 + k / 1000}" for k in range(300)]
+    (tmp_path / "in.csv").write_text("\n".join(["bin,z_true", *rows, ""]))
+    assert call("score", tmp_path / "in.csv", "--metrics", "SNR_gg, SNR_ww") == code
+    assert message in capsys.readouterr().err

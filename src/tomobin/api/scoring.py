@@ -61,7 +61,8 @@ def score(
 
     Labels count from 0, and a negative one means unassigned. The rows together stand for the
     preset's density, so unassigned ones cost shot noise. With `mag_i`, rows beyond the preset's
-    magnitude limit are left out first. `survey` changes the preset's settings.
+    magnitude limit are left out first, as are unassigned rows without a magnitude, such as the
+    stars that a run set aside. `survey` changes the preset's settings.
     """
     names = [metrics] if isinstance(metrics, str) else list(metrics or surveys.METRICS)
     for name in names:
@@ -69,8 +70,9 @@ def score(
             raise InputError(f"There is no metric {name!r}. {suggest(name, surveys.METRICS)}")
     chosen = surveys.preset(preset, survey)
     bins, z, weight = _galaxies(labels, z_true, weights)
-    if mag_i is not None and np.isfinite(chosen.mag_limit):
-        weight = weight * (_column("mag_i", mag_i, len(bins)) < chosen.mag_limit)
+    if mag_i is not None:
+        bright = _column("mag_i", mag_i, len(bins)) < chosen.mag_limit
+        weight = weight * (bright | ((bins >= 0) & np.isinf(chosen.mag_limit)))
         if not weight[bins >= 0].any():
             raise InputError(f"No assigned galaxy is brighter than i = {chosen.mag_limit}.")
     counts = binned_counts(bins, z, int(bins.max()) + 1, weight)

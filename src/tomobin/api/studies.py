@@ -81,6 +81,9 @@ def run(
     given = {
         key: value for key, value in {**settings, "catalog": catalog}.items() if value is not None
     }
+    for key in ("catalog", *TABLES):
+        if isinstance(given.get(key), list | tuple) and not given[key]:
+            raise InputError(f"`{key}` is an empty list. Check the pattern that made it.")
     tables = {
         key: given[key]
         for key in ("catalog", *TABLES)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tomobin.catalogs.record import UNDETECTED_MAG
-from tomobin.catalogs.redshifts import clean_redshifts
+from tomobin.catalogs.redshifts import COMPLETE_SHARE, clean_redshifts
 from tomobin.catalogs.roles import find_role
 from tomobin.catalogs.sources import open_tables
 from tomobin.catalogs.table import Table
@@ -27,6 +27,21 @@ class Labelled:
     mag_i: NDArray[np.float32] | None = None
     """Infinite where it was not measured, so that the row fails any magnitude limit."""
     weight: NDArray[np.float32] | None = None
+
+
+def with_redshifts(table: Labelled) -> Labelled:
+    """`table` without the few assigned rows that have no redshift. Many are refused."""
+    assigned = table.labels >= 0
+    lacking = assigned & (table.z_true < 0)
+    if lacking.sum() > (1 - COMPLETE_SHARE) * assigned.sum():
+        raise InputError(
+            f"{lacking.sum():,} of {assigned.sum():,} assigned galaxies have no redshift, so the "
+            "rest need not represent their bins. Score labels of a simulation or of a calibration "
+            "sample. A run's own scores are in its results.json."
+        )
+    return Labelled(
+        *(None if values is None else values[~lacking] for values in vars(table).values())
+    )
 
 
 def read_labels(source: Any, *, bin_column: str = "bin", z_column: str | None = None) -> Labelled:

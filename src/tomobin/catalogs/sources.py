@@ -19,6 +19,8 @@ def source_files(sources: PathLike | Iterable[PathLike]) -> list[Path]:
     """The files of each source in turn. Globs and folders expand in natural order (2 before 10)."""
     files: list[Path] = []
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
+        if source == "":
+            raise InputError("A catalogue's name is empty. Name a file, a glob or a folder.")
         path = Path(source).expanduser()
         matches = [path] if os.path.exists(path) else _matches(path)
         for match in matches:
@@ -74,10 +76,16 @@ def count_rows(path: PathLike, *, group: str | None = None) -> int | None:
     return open_table(path, group=group).rows
 
 
+def glob_pattern(path: Path) -> Path:
+    """`path` as a glob, in which the part that exists stands for itself, brackets and all."""
+    literal = next((part for part in (path, *path.parents) if os.path.exists(part)), path)
+    return Path(glob.escape(str(literal))) / path.relative_to(literal)
+
+
 def _matches(pattern: Path) -> list[Path]:
     if not glob.has_magic(str(pattern)):
         raise InputError(f"{pattern} does not exist. Check the path.")
-    matches = [Path(match) for match in glob.glob(str(pattern), recursive=True)]
+    matches = [Path(match) for match in glob.glob(str(glob_pattern(pattern)), recursive=True)]
     if not matches:
         raise InputError(f"No file matches {pattern}. Check the pattern.")
     return sorted(matches, key=_natural)
@@ -99,6 +107,7 @@ def _folder_files(folder: Path) -> list[Path]:
         and not any(part.startswith((".", "_")) for part in path.relative_to(root).parts)
         and not path.name.lower().startswith(("readme", "licen"))
         and not path.is_dir()
+        and not (path.parent != root and (path.parent / "selector.h5").exists())  # a run folder
     ]
     kinds = sorted({str(containers.format_by_name(path)) for path in files})
     if not kinds:

@@ -1,5 +1,6 @@
 """One function per command. Each imports only what it needs."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ def score(
     from json import dumps
 
     import tomobin
-    from tomobin.catalogs.labels import read_labels
+    from tomobin.catalogs.labels import read_labels, with_redshifts
     from tomobin.forecast import survey
 
     name, changes = preset or "challenge", None
@@ -43,11 +44,14 @@ def score(
 
         settings = load_settings(config, {"preset": preset} if preset else {})
         name, changes = settings.preset, settings.survey
-    table = read_labels(file, bin_column=bin_column, z_column=z_column)
+    whole = read_labels(file, bin_column=bin_column, z_column=z_column)
+    table = with_redshifts(whole)
+    if lacking := len(whole.labels) - len(table.labels):
+        print(f"Left out {lacking:,} assigned rows without a redshift.", file=sys.stderr)
     scores = tomobin.score(
         table.labels,
         table.z_true,
-        metrics.split(",") if metrics else None,
+        metrics.replace(",", " ").split() if metrics else None,
         preset=name,
         survey=changes,
         weights=table.weight,

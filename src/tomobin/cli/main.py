@@ -22,7 +22,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A batch system's stop request unwinds like Ctrl-C, so that no partial output stays.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        flags = vars(build_parser().parse_args(argv))
+        words = sys.argv[1:] if argv is None else argv
+        if not words:
+            build_parser().print_help(sys.stderr)
+            return 2
+        flags = vars(build_parser().parse_args(words))
         getattr(commands, flags.pop("command"))(**flags)
     except InputError as error:
         return _fail(f"error: {error}", 2)

@@ -65,10 +65,16 @@ def print_study(results: Results, out: Path) -> None:
             ((str(p.bins), *(p.methods[n].fom_text for n in names)) for p in points),
         )
     best = results.methods[results.best]
+    gain = (
+        f" Gain over {BASELINE}: {best.gain_text} under {results.preset}, "
+        f"{best.presets[other].gain_text} under {other}."
+    )
     say(
         *(f"Skipped {name}: {reason}" for name, reason in results.skipped.items()),
-        f"Best: {results.best}. Gain over {BASELINE}: {best.gain_text} under {results.preset}, "
-        f"{best.presets[other].gain_text} under {other}. Yardsticks are in brackets.",
+        *(f"Ruled out {n}: {m.ruled_out}" for n, m in results.methods.items() if m.ruled_out),
+        f"Best: {results.best}."
+        + gain * (results.best != BASELINE)
+        + " Yardsticks are in brackets." * any(m.yardstick for m in results.methods.values()),
         *(f"Caution: {caution}" for caution in results.cautions),
         f"Report: {out / 'report.html'}",
     )

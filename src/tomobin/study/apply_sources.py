@@ -1,6 +1,5 @@
 """The input files of `apply`, each checked before any is labelled."""
 
-import glob
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from tomobin.catalogs.columns import ColumnMap, first_that_reads
 from tomobin.catalogs.containers import file_format, format_by_name
 from tomobin.catalogs.read import BATCH_ROWS, iter_catalog
 from tomobin.catalogs.record import Catalog, Provenance
-from tomobin.catalogs.sources import open_table
+from tomobin.catalogs.sources import glob_pattern, open_table
 from tomobin.catalogs.table import Table
 from tomobin.errors import InputError
 
@@ -142,8 +141,7 @@ def check_not_read_later(out: Path, names: Sequence[str | os.PathLike[str]]) -> 
     """Refuse an output that the same folders and globs would take for a catalogue next time."""
     parts = (out.parent.resolve() / out.name).parts
     for name in names:
-        path = Path(name).expanduser()
-        pattern = Path(glob.escape(str(path.resolve()))) if path.exists() else path.resolve()
+        pattern = glob_pattern(Path(name).expanduser().resolve())
         for below in _remainders(pattern.parts, parts):
             hidden = any(part.startswith((".", "_")) for part in below)
             folder = Path(*parts[: len(parts) - len(below)])

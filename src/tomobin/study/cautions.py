@@ -11,10 +11,15 @@ BIAS_SIGMAS = 1.0
 DEPTH_CHANGE = 0.03
 OUTLIER_SHARE = 0.15
 TUNE_SIGMAS = 3.0
+NOISE_INFLATION = 0.1
 
 
-def cautions(results: Results) -> list[str]:
-    """Plain sentences, the gravest first."""
+def cautions(results: Results, resampled_fom: float) -> list[str]:
+    """Plain sentences, the gravest first.
+
+    `resampled_fom` is the best method's mean score over bootstrap resamples. Resampling doubles
+    the variance of the n(z), so its excess over the score shows what the noise itself adds.
+    """
     best, sample, found = results.methods[results.best], results.sample, []
     realistic = best.presets[results.realistic_preset]
     if sample.nz_source == "spectra":
@@ -22,6 +27,12 @@ def cautions(results: Results) -> list[str]:
             "Every n(z) and score rests on reweighted spectra. It cannot reveal redshifts that "
             f"the spectra miss at a given colour. {sample.uncovered:,} of {sample.rows:,} "
             "galaxies lie outside their coverage and are unassigned."
+        )
+    if resampled_fom > (1 + NOISE_INFLATION) * best.fom > 0:
+        found.append(
+            f"The scores are too high: {sample.test:,} test galaxies give a ragged n(z), which the "
+            "forecast takes for structure. Resampling them adds another "
+            f"{resampled_fom / best.fom - 1:.0%}. Use a larger catalogue."
         )
     if (bias := best.parameter_bias) and bias.sigmas > BIAS_SIGMAS:
         found.append(
@@ -34,6 +45,7 @@ def cautions(results: Results) -> list[str]:
         found.append(f"No training galaxy falls in these bins: {bins}.")
     if (
         results.preset != results.realistic_preset
+        and not results.objective.endswith("_ww")  # the realistic presets' sources are fixed
         and best.gain - 1 > 2 * (realistic.gain - 1) + best.gain_error
     ):
         found.append(

@@ -19,6 +19,7 @@ from tomobin.catalogs.challenge import (
 from tomobin.catalogs.columns import ColumnMap, first_that_reads
 from tomobin.catalogs.read import read_catalog, read_thinned
 from tomobin.catalogs.record import Catalog
+from tomobin.catalogs.redshifts import COMPLETE_SHARE
 from tomobin.catalogs.selection import (
     SelectionGrid,
     grid_from_samples,
@@ -28,9 +29,6 @@ from tomobin.catalogs.selection import (
 )
 from tomobin.errors import InputError, suggest
 from tomobin.study.settings import IN_MEMORY, NAMED_SELECTIONS, Settings
-
-COMPLETE_SHARE = 0.99
-"""A catalogue with fewer known redshifts than this holds spectra, not the truth."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +53,10 @@ def has_redshift(catalog: Catalog) -> NDArray[np.bool_]:
     return catalog.usable & (catalog.z_true >= 0)
 
 
+def weights_of(catalog: Catalog) -> NDArray[np.float64]:
+    return np.ones(len(catalog)) if catalog.weight is None else catalog.weight.astype(np.float64)
+
+
 def has_truth(catalog: Catalog) -> bool:
     return bool(has_redshift(catalog).sum() >= COMPLETE_SHARE * catalog.usable.sum())
 
@@ -70,6 +72,34 @@ def _path(text: str) -> Path | None:
     return Path(text) if text else None
 
 
+def _borrowed_maps(columns: ColumnMap) -> list[ColumnMap]:
+    """The maps to try on another file: the catalogue's, its photometry alone, then detection."""
+    own_names = ("id", "weight", "extendedness", "size", "group")
+    detected = dict.fromkeys(["z_true", *(role for role in own_names if getattr(columns, role))])
+    maps = [columns, columns.model_copy(update=detected), ColumnMap()]
+    return [one for place, one in enumerate(maps) if one not in maps[:place]]
+
+
+def _spectra(source: Any, maps: list[ColumnMap], photoz: Path | None = None) -> Catalog:
+    """The rows with a redshift, by the first map that finds any."""
+
+    def read(columns: ColumnMap) -> Catalog:
+        catalog = read_catalog(source, columns=columns, photoz=photoz)
+        if not has_redshift(catalog).any():
+            raise InputError(
+                f"{catalog.provenance.name} has no known redshift. "
+                "Name its redshift column with z_true in the column map."
+            )
+        return catalog.take(has_redshift(catalog))
+
+    return first_that_reads(maps, read)
+
+
+def _noted(catalog: Catalog, note: str) -> Catalog:
+    provenance = catalog.provenance
+    return replace(catalog, provenance=replace(provenance, notes=(*provenance.notes, note)))
+
+
 def _read_with_redshifts(
     settings: Settings, tables: Mapping[str, Any], name: str, bands: tuple[str, ...]
 ) -> Catalog | None:
@@ -78,23 +108,15 @@ def _read_with_redshifts(
         return None
     source, photoz = _source(settings, tables, name), getattr(settings, f"{name}_photoz", "")
     own_map = getattr(settings, f"{name}_columns", ColumnMap())
-    maps = [settings.columns, own_map] if own_map == ColumnMap() else [own_map]
+    maps = _borrowed_maps(settings.columns) if own_map == ColumnMap() else [own_map]
     try:
-        catalog = first_that_reads(
-            [columns.model_copy(update={"bands": bands}) for columns in maps],
-            lambda columns: read_catalog(source, columns=columns, photoz=_path(photoz)),
-        )
+        maps = [columns.model_copy(update={"bands": bands}) for columns in maps]
+        return _spectra(source, maps, _path(photoz))
     except InputError as error:
+        hint = f" It needs the bands {', '.join(bands)}; `bands` under [columns] restricts those."
         raise InputError(
-            f"The {name} catalogue cannot be used. {error} It needs the bands {', '.join(bands)} "
-            "of the main catalogue; `bands` under [columns] restricts those."
+            f"The {name} catalogue cannot be used. {error}{hint * ('band' in str(error))}"
         ) from None
-    if not has_redshift(catalog).any():
-        raise InputError(
-            f"The {name} catalogue, {catalog.provenance.name}, has no known redshift. "
-            "Name its redshift column with z_true in the column map."
-        )
-    return catalog.take(has_redshift(catalog))
 
 
 def _selection(
@@ -109,9 +131,11 @@ def _selection(
         )
     if is_grid_file(Path(name)):
         return load_grid(Path(name))
+    maps = _borrowed_maps(settings.columns)
     if settings.selection_photometry:
-        catalog = read_catalog(_source(settings, tables, "selection_photometry"))
-    return grid_from_samples(read_catalog(name), catalog)
+        parent = _source(settings, tables, "selection_photometry")
+        catalog = first_that_reads(maps, lambda columns: read_catalog(parent, columns=columns))
+    return grid_from_samples(_spectra(name, maps), catalog)
 
 
 def _in_common(catalog: Catalog, others: list[Catalog]) -> list[Catalog]:
@@ -142,6 +166,11 @@ def read_inputs(settings: Settings, tables: Mapping[str, Any]) -> Inputs:
     catalog, rows, source_rows = read_thinned(
         source, most, rng=rng, columns=settings.columns, photoz=_path(settings.photoz)
     )
+    if not weights_of(catalog)[catalog.usable].any():
+        raise InputError(
+            f"Every weight in column {catalog.provenance.columns['weight']!r} is 0. "
+            'Correct them, or set weight = "" under [columns].'
+        )
     if training is not None:
         density, default_selection = challenge_density(len(training), source_rows), "hsc"
 
@@ -149,8 +178,14 @@ def read_inputs(settings: Settings, tables: Mapping[str, Any]) -> Inputs:
         name: _read_with_redshifts(settings, tables, name, catalog.bands)
         for name in ("training", "calibration", "augment")
     }
-    if others["training"] is not None:
+    calibration = others["calibration"]
+    if calibration is not None and calibration.weight is None and catalog.weight is not None:
+        note = "It has no weights, so the n(z) assumes that the catalogue's do not depend on z."
+        others["calibration"] = _noted(calibration, note)
+    if (spectra := others["training"]) is not None:
         default_selection = "all"
+        if spectra.weight is not None:
+            others["training"] = _noted(spectra, "Its weights are not used: every spectrum counts.")
     elif training is not None:
         others["training"] = training
     elif has_truth(catalog):

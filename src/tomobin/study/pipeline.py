@@ -18,6 +18,7 @@ from tomobin.binning.options import BASELINE, YARDSTICKS
 from tomobin.binning.rule import UNASSIGNED, Rule
 from tomobin.binning.selector import Selector
 from tomobin.errors import InputError
+from tomobin.forecast.engine import SingularFisherError
 from tomobin.study import diagnostics, robustness, summary, yardsticks
 from tomobin.study.cautions import cautions
 from tomobin.study.inputs import Inputs, read_inputs
@@ -25,7 +26,7 @@ from tomobin.study.results import BinScanPoint, MethodResult, Results
 from tomobin.study.scoring import sample_statistics, scores
 from tomobin.study.settings import Settings
 from tomobin.study.splits import SPLIT_NAMES, Splits, check_fill, split
-from tomobin.study.stage import Stage, set_stage
+from tomobin.study.stage import Stage, check_forecast, set_stage
 from tomobin.study.storage import StoredRun
 from tomobin.study.yardsticks import Binning
 
@@ -48,13 +49,26 @@ class Steps:
             self.seconds[name] = round(time.perf_counter() - start, 3)
 
 
+def _check_constrained(stage: Stage, baseline: Rule) -> None:
+    """Stop before any search if even the baseline has no score, under either preset."""
+    for place, (name, judge) in enumerate(stage.tune.judges.items()):
+        try:
+            judge.forecast.score(stage.problem.tune_nz(baseline, judge), judge.metric)
+        except SingularFisherError as error:
+            second = " As that preset is not the study's own, change the bins or the objective."
+            raise InputError(
+                f"The {BASELINE} bins have no {judge.metric} under {name}. {error}"
+                + second * (place > 0)
+            ) from None
+
+
 def _run_methods(
     stage: Stage, settings: Settings, step: Steps
 ) -> tuple[dict[str, Binning], dict[str, str]]:
     """Each method's binning, and the reasons for those that cannot work here."""
     binnings, skipped = {}, {}
     with step("photo-z"):
-        fit_method(stage.problem, BASELINE)
+        _check_constrained(stage, fit_method(stage.problem, BASELINE).rule)
     for name in settings.methods:
         try:
             with step(name):
@@ -165,6 +179,7 @@ def run_study(
     settings: Settings, tables: Mapping[str, Any], step: Steps
 ) -> tuple[StoredRun, Selector, pa.Table]:
     """The results, the selector and the assignments. `tables` holds catalogues in memory."""
+    check_forecast(settings)
     with step("reading"):
         inputs = read_inputs(settings, tables)
         splits = split(inputs, settings.bins, settings.seed)
@@ -225,7 +240,8 @@ def run_study(
         nz={name: arrays[f"nz/{name}"] for name in rules},
     )
     resolved = settings.model_copy(update={"selection": inputs.selection_name})
-    results = results.model_copy(update={"cautions": cautions(results)})
+    resampled = stage.test.judge.bootstrap(binnings[best].test, binnings[best].rule.n_bins)
+    results = results.model_copy(update={"cautions": cautions(results, float(resampled.mean()))})
     return (
         StoredRun(results, arrays, resolved.to_toml()),
         selector,

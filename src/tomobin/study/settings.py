@@ -20,6 +20,8 @@ NAMED_SELECTIONS = ("auto", "all", "hsc", "hsc-rail", "random")
 TABLES = ("training", "calibration", "augment", "selection_photometry")
 """The settings, besides `catalog`, that name a catalogue."""
 PATHS = (*TABLES, "selection", "photoz", "training_photoz", "calibration_photoz")
+Source = str | tuple[str, ...]
+"""A file, a glob or a folder, or a list of those."""
 
 
 def _one_of(word: str, choices: tuple[str, ...]) -> str:
@@ -33,15 +35,15 @@ class Settings(MethodOptions):
     catalog: tuple[str, ...] = Field(
         (), description="Files, globs or folders. If empty, the bundled CosmoDC2 galaxies."
     )
-    training: str = Field("", description="A spectroscopic catalogue to train on.")
-    calibration: str = Field("", description="A catalogue with redshifts that gives the n(z).")
-    augment: str = Field("", description="Simulated galaxies for `optimal` to train on as well.")
+    training: Source = Field("", description="A spectroscopic catalogue to train on.")
+    calibration: Source = Field("", description="A catalogue with redshifts that gives the n(z).")
+    augment: Source = Field("", description="Simulated galaxies for `optimal` to train on as well.")
     selection: str = Field(
         "auto",
         description="How training galaxies are drawn: hsc, hsc-rail, random, all, or a file. "
         "auto is hsc for a catalogue with true redshifts, and all for a training file.",
     )
-    selection_photometry: str = Field(
+    selection_photometry: Source = Field(
         "", description="The parent sample of a selection file. By default, the catalogue."
     )
     photoz: str = Field("", description="A qp file with the catalogue's photo-z.")
@@ -133,12 +135,22 @@ def _anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
             return str((folder / Path(value).expanduser()).absolute())
         return value
 
-    return {
-        key: anchor(value)
-        if key in ("catalog", *PATHS) and not (key == "selection" and value in NAMED_SELECTIONS)
-        else value
-        for key, value in values.items()
+    anchored = {
+        key: anchor(value) if key in ("catalog", *PATHS) else value for key, value in values.items()
     }
+    if isinstance(name := values.get("selection"), str) and name in NAMED_SELECTIONS:
+        anchored["selection"] = name
+    match values:
+        case {"survey": {"sources": {"file": file} as sources} as survey}:
+            anchored["survey"] = {**survey, "sources": {**sources, "file": anchor(file)}}
+    return anchored
+
+
+def _overridden(old: Any, new: Any, depth: int) -> Any:
+    """`new`, with the entries of `old` that it leaves unsaid, `depth` tables down."""
+    if not (depth and isinstance(old, Mapping) and isinstance(new, Mapping)):
+        return new
+    return {**old, **{key: _overridden(old.get(key), new[key], depth - 1) for key in new}}
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -163,8 +175,7 @@ def load_settings(config: Path | None, given: Mapping[str, Any]) -> Settings:
     if replaced and isinstance(stored, dict) and stored.keys() >= Survey.model_fields.keys():
         del values["survey"]  # a stored run spells out its whole preset, which is now replaced
     for key, value in _anchored(given, Path.cwd()).items():
-        both_tables = isinstance(value, Mapping) and isinstance(values.get(key), Mapping)
-        values[key] = {**values[key], **value} if both_tables else value
+        values[key] = _overridden(values.get(key), value, depth=2 if key == "survey" else 1)
     settings = validated(Settings, values)
     settings.surveys()  # refuses bad changes to the preset before any work is done
     return settings

@@ -14,6 +14,9 @@ from tomobin.study.inputs import Inputs, has_redshift, has_truth
 
 LEAST_TRAINING = 100
 LEAST_PER_BIN = 20
+CHANCE_TIES = 0.001
+"""If more galaxies than this share their magnitudes with another, those are coarsely rounded."""
+SAME_Z = 0.002
 SPLIT_NAMES = ("train", "tune", "test")
 
 
@@ -30,6 +33,8 @@ class Splits:
     test: NDArray[np.intp]
     roles: NDArray[np.int8]
     """For each row of the catalogue, an index into SPLIT_NAMES."""
+    simulated: Catalog | None
+    """The galaxies to augment with, less any that are in `reference`."""
 
 
 def _fingerprints(catalog: Catalog) -> NDArray[np.uint64]:
@@ -39,10 +44,42 @@ def _fingerprints(catalog: Catalog) -> NDArray[np.uint64]:
     return prints
 
 
-def _repeats(catalog: Catalog, training: Catalog) -> NDArray[np.bool_]:
-    """The rows that are training galaxies too, as told by equal magnitudes in every band."""
-    known, prints = np.sort(_fingerprints(training)), _fingerprints(catalog)
-    return known[np.minimum(np.searchsorted(known, prints), len(known) - 1)] == prints
+def _repeats(catalog: Catalog, others: Catalog) -> NDArray[np.bool_]:
+    """The rows that are among `others` too, as told by equal magnitudes in every band.
+
+    Where the magnitudes are too coarse to tell galaxies apart, the redshifts must agree as well.
+    """
+    known, groups = np.unique(_fingerprints(others), return_inverse=True)
+    prints = _fingerprints(catalog)
+    group = np.minimum(np.searchsorted(known, prints), len(known) - 1)
+    alike = known[group] == prints
+    # Redshifts are below 10, so these keys sort by magnitudes and then by redshift.
+    keys = np.sort(16.0 * groups + redshifts_of(others))
+    steps = np.diff(keys)
+    if np.count_nonzero((steps > SAME_Z) & (np.diff(keys // 16) == 0)) <= CHANCE_TIES * len(keys):
+        return alike
+    if catalog.z_true is None:
+        return np.zeros_like(alike)
+    low, high = np.searchsorted(keys, 16.0 * group + catalog.z_true + [[-SAME_Z], [SAME_Z]])
+    return alike & (high > low)
+
+
+def redshifts_of(catalog: Catalog) -> NDArray[np.float64]:
+    assert catalog.z_true is not None
+    return catalog.z_true
+
+
+def _unseen(simulated: Catalog | None, reference: Catalog) -> Catalog | None:
+    """`simulated`, without the galaxies whose redshifts judge the bins."""
+    if simulated is None:
+        return None
+    seen = _repeats(simulated, reference.take(has_redshift(reference)))
+    if (~seen).sum() < LEAST_TRAINING:
+        raise InputError(
+            f"Only {(~seen).sum()} galaxies of {simulated.provenance.name} are not among those "
+            f"that test the bins, and {LEAST_TRAINING} are needed. Augment with another simulation."
+        )
+    return simulated.take(~seen)
 
 
 def _training_rows(inputs: Inputs, pool: Catalog, seed: int) -> NDArray[np.bool_]:
@@ -52,6 +89,11 @@ def _training_rows(inputs: Inputs, pool: Catalog, seed: int) -> NDArray[np.bool_
             "catalogue with --training, or name the redshift column with z_true under [columns]."
         )
     if inputs.selection is None:
+        if pool is inputs.catalog and has_truth(pool) and inputs.calibration is None:
+            raise InputError(
+                f"With the selection 'all', every galaxy of {pool.provenance.name} trains and "
+                "none is left to test on. Use --selection random."
+            )
         return has_redshift(pool)
     separate = None if pool is inputs.catalog else int(inputs.catalog.usable.sum())
     rng = stream(seed, "selection")
@@ -97,7 +139,10 @@ def split(inputs: Inputs, n_bins: int, seed: int) -> Splits:
     open_rows &= has_redshift(reference)
     tune, test = np.flatnonzero(open_rows & tunes), np.flatnonzero(open_rows & ~tunes)
     check_fill(min(len(tune), len(test)), n_bins)
-    return Splits(source, training, application, reference, tune, test, roles)
+    if places is None:
+        roles[_repeats(catalog, reference.take(tune)) & catalog.usable] = SPLIT_NAMES.index("tune")
+    simulated = _unseen(inputs.simulated, reference)
+    return Splits(source, training, application, reference, tune, test, roles, simulated)
 
 
 def check_fill(rows: int, n_bins: int, which: str = "") -> None:

@@ -15,9 +15,14 @@ from tomobin.catalogs.record import Catalog
 from tomobin.errors import InputError
 from tomobin.forecast.engine import Forecast
 from tomobin.forecast.survey import Survey, preset
-from tomobin.study.inputs import Inputs
+from tomobin.study.inputs import Inputs, weights_of
 from tomobin.study.settings import Settings
-from tomobin.study.splits import Splits, check_fill
+from tomobin.study.splits import LEAST_PER_BIN, Splits, check_fill, redshifts_of
+
+LEAST_PER_BIN_SECOND = 5
+"""Under the second preset, which only gives an opinion."""
+COUNTING_WEIGHTS = (0.5, 2.0)
+"""Weights whose mean lies outside this range are no counts of galaxies."""
 
 
 @dataclass(frozen=True)
@@ -54,13 +59,15 @@ class Stage:
     density_assumed: bool
 
 
-def weights_of(catalog: Catalog) -> NDArray[np.float64]:
-    return np.ones(len(catalog)) if catalog.weight is None else catalog.weight.astype(np.float64)
-
-
-def redshifts_of(catalog: Catalog) -> NDArray[np.float64]:
-    assert catalog.z_true is not None
-    return catalog.z_true
+def _check_bright(rows: int, least: int, survey: Survey, where: str) -> None:
+    """Refuse a magnitude limit that leaves too few galaxies for an n(z)."""
+    if rows < least:
+        raise InputError(
+            f"Only {rows} galaxies {where} are brighter than i = {survey.mag_limit}, the limit "
+            f"under {survey.name}, and the study needs at least {least}. Check the magnitudes and "
+            "their zero point. For so faint a sample, use --preset lsst-y10 and raise mag_limit "
+            "under [survey]."
+        )
 
 
 def _fitted_survey(survey: Survey, settings: Settings, inputs: Inputs, splits: Splits) -> Survey:
@@ -68,13 +75,16 @@ def _fitted_survey(survey: Survey, settings: Settings, inputs: Inputs, splits: S
     catalog = inputs.catalog
     weights = weights_of(catalog) * catalog.usable
     bright = weights * (catalog.mag_i < survey.mag_limit)
-    if not bright.any():
-        raise InputError(
-            f"No galaxy is brighter than the {survey.name} limit, i = {survey.mag_limit}. "
-            "Check the magnitudes and their zero point."
-        )
+    _check_bright(np.count_nonzero(bright[splits.application]), 1, survey, "of the catalogue")
     density, area = survey.density_arcmin2, survey.area_deg2
     if settings.catalog_area_deg2:
+        mean = weights[weights > 0].mean()
+        if not COUNTING_WEIGHTS[0] <= mean <= COUNTING_WEIGHTS[1]:
+            raise InputError(
+                f"The weights average {mean:.3g}, so their sum over --catalog-area is no density "
+                "of galaxies. Scale them to a mean of 1, or leave out --catalog-area and set "
+                "density_arcmin2 under [survey]."
+            )
         thinning = inputs.source_rows / len(catalog)
         density = bright.sum() * thinning / (3600 * settings.catalog_area_deg2)
     elif inputs.density_arcmin2:
@@ -84,6 +94,20 @@ def _fitted_survey(survey: Survey, settings: Settings, inputs: Inputs, splits: S
     elif settings.area == "lsst":
         area = preset("lsst-y10").area_deg2
     return survey.model_copy(update={"density_arcmin2": float(density), "area_deg2": float(area)})
+
+
+def check_forecast(settings: Settings) -> None:
+    """Refuse settings under which no bins can be scored or told apart."""
+    survey = settings.surveys()[settings.preset]
+    if (given := len(survey.bias.per_bin)) not in (0, settings.bins):
+        raise InputError(
+            f"survey.bias.per_bin has {given} values for {settings.bins} bins. Give one each."
+        )
+    if settings.objective.endswith("_ww") and survey.sources.kind != "lenses":
+        raise InputError(
+            f"{settings.objective} uses only the sources, which are fixed under {survey.name}, so "
+            "all bins score alike. Choose a gg or 3x2 objective, or --preset challenge."
+        )
 
 
 def set_stage(settings: Settings, inputs: Inputs, splits: Splits) -> Stage:
@@ -116,11 +140,15 @@ def set_stage(settings: Settings, inputs: Inputs, splits: Splits) -> Stage:
     admitted = gate.admits(reference)
 
     def sample(rows: NDArray[np.intp]) -> Sample:
-        check_fill(int(admitted[rows].sum()), settings.bins, " that may be assigned")
+        which = " and weights above 0" if gate.coverage is None else " that may be assigned"
+        check_fill(np.count_nonzero(weights[rows]), settings.bins, which)
         judges = {}
         for name, survey in surveys.items():
-            share = np.average(covered, weights=photometric * (mag_i < survey.mag_limit))
             parent = weights[rows] * (reference.catalog.mag_i[rows] < survey.mag_limit)
+            least = (LEAST_PER_BIN_SECOND if judges else LEAST_PER_BIN) * settings.bins
+            where = f"in the tune or test split, for {settings.bins} bins,"
+            _check_bright(np.count_nonzero(parent), least, survey, where)
+            share = np.average(covered, weights=photometric * (mag_i < survey.mag_limit))
             density = parent * (survey.density_arcmin2 * share / parent.sum()) * admitted[rows]
             z_true = redshifts_of(splits.reference)[rows]
             judges[name] = Judge(forecasts[name], settings.objective, z_true, density)
@@ -137,7 +165,7 @@ def set_stage(settings: Settings, inputs: Inputs, splits: Splits) -> Stage:
         tune=tune.galaxies,
         judge=tune.judge,
         realistic=tune.judges[realistic],
-        simulated=inputs.simulated,
+        simulated=splits.simulated,
     )
     assumed = not (settings.catalog_area_deg2 or inputs.density_arcmin2)
     return Stage(problem, galaxies, gate, tune, test, realistic, assumed)

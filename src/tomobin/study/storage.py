@@ -1,6 +1,7 @@
 """The run folder."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from tomobin.errors import InputError
-from tomobin.files import scratch_beside
+from tomobin.files import check_writable, scratch_beside
 from tomobin.study.results import FORMAT_VERSION, Results
 
 RUN_FILES = frozenset(
@@ -69,13 +70,21 @@ def load_run(folder: Path) -> StoredRun:
 
 
 def check_run_folder(folder: Path, *, overwrite: bool) -> None:
-    """Refuse a destination whose contents would be lost."""
+    """Refuse a destination whose contents would be lost, or that cannot be written."""
+    real = Path(os.path.realpath(folder))
+    if real == Path.cwd() or os.path.ismount(real):
+        kind = "the current folder" if real == Path.cwd() else "a mount point"
+        raise InputError(
+            f"A run replaces its whole folder, and {str(folder)!r} is {kind}. "
+            f"Give --out a new folder, such as {folder / 'run'}."
+        )
+    check_writable(real)
     if not folder.exists():
         return
     if not folder.is_dir():
         raise InputError(f"{folder} is a file. Give --out the name of a new folder.")
     names = {entry.name for entry in folder.iterdir()}
-    if names and "results.json" not in names:
+    if names and not names >= {"results.json", "study.toml"}:
         raise InputError(f"{folder} is not empty, and holds no run. Give --out a new folder.")
     if names and not overwrite:
         raise InputError(

@@ -1,0 +1,138 @@
+"""Awkward inputs: each is read rightly, or refused before the work starts."""
+
+import numpy as np
+import pytest
+
+import tomobin
+from tomobin.catalogs.sources import source_files
+from tomobin.study.cautions import cautions
+from tomobin.study.inputs import read_inputs
+from tomobin.study.settings import IN_MEMORY, load_settings
+from tomobin.study.splits import split
+
+QUICK = {"bins": 3, "methods": "equal_chi", "selection": "random"}
+MAGS = [f"mag_{band}_lsst" for band in "ugrizy"]
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return tomobin.mock(2000, seed=3).to_pandas()
+
+
+def read(tables, **settings):
+    return read_inputs(load_settings(None, settings | dict.fromkeys(tables, IN_MEMORY)), tables)
+
+
+def test_coarse_magnitudes_do_not_pass_for_training_galaxies(frame):
+    coarse = frame[[*MAGS[2:5], "redshift"]].round(dict.fromkeys(MAGS, 1))
+    roles = split(read({"catalog": coarse, "training": coarse[:600]}), 3, 0).roles
+    assert (roles[:600] == 0).all()
+    assert (roles[600:] == 0).mean() < 0.02
+
+
+def test_galaxies_that_judge_the_bins_never_augment_the_training(frame):
+    tables = {"catalog": frame[:1500], "augment": frame[1000:]}
+    simulated = split(read(tables, selection="random"), 3, 0).simulated
+    assert simulated.ids.tolist() == frame.id[1500:].tolist()
+    with pytest.raises(tomobin.InputError, match="another simulation"):
+        tomobin.run(frame, augment=frame, **QUICK)
+
+
+def test_rows_that_tune_through_the_calibration_file_are_marked(frame):
+    tables = {"catalog": frame, "training": frame[:500], "calibration": frame[500:1500]}
+    splits = split(read(tables), 3, 0)
+    assert np.flatnonzero(splits.roles == 1).tolist() == (500 + splits.tune).tolist()
+
+
+def test_other_files_borrow_the_photometry_of_the_column_map(frame, tmp_path):
+    plain = frame[[*MAGS, "redshift"]]
+    both = plain.assign(**{f"auto_{band}": plain[f"mag_{band}_lsst"] + 1 for band in "ugrizy"})
+    inputs = read(
+        {"catalog": both.assign(name=7), "training": both},
+        columns={"mag": "auto_{band}", "id": "name", "z_true": ""},
+    )
+    assert inputs.training.provenance.columns["g"] == "auto_g"
+
+    odd = plain.set_axis([*(f"auto_{band}" for band in "ugrizy"), "best"], axis=1)
+    odd.to_parquet(tmp_path / "spectra.pq")
+    columns = {"mag": "auto_{band}", "z_true": "best"}
+    assert read({"catalog": odd}, selection=tmp_path / "spectra.pq", columns=columns).selection
+
+
+def test_weights_that_play_no_part_are_pointed_out(frame):
+    weighted = frame.assign(weight=1.5)
+    inputs = read({"catalog": weighted, "training": weighted, "calibration": frame})
+    assert "not used" in inputs.training.provenance.notes[-1]
+    assert "no weights" in inputs.calibration.provenance.notes[-1]
+
+
+def test_a_training_list_and_a_glob_below_brackets(frame, tmp_path, monkeypatch):
+    folder = tmp_path / "run [1]"
+    (folder / "old").mkdir(parents=True)
+    for name in ("old/selector.h5", "old/assignments.parquet"):
+        (folder / name).touch()
+    frame[:700].to_parquet(folder / "a.pq")
+    frame[700:].to_parquet(folder / "b.pq")
+    monkeypatch.chdir(folder)
+    inputs = read({}, catalog="*.pq", training=["a.pq", folder / "b.pq"])
+    assert len(inputs.catalog) == len(inputs.training) == len(frame)
+    assert [path.name for path in source_files(folder)] == ["a.pq", "b.pq"]
+
+
+def test_a_sources_file_counts_from_the_settings_file_and_survives_an_override(tmp_path):
+    (tmp_path / "nz.txt").write_text("0.5 1\n1.0 2\n")
+    (tmp_path / "study.toml").write_text('[survey.sources]\nfile = "nz.txt"\n')
+    settings = load_settings(tmp_path / "study.toml", {"survey": {"sources": {"sigma_e": 0.3}}})
+    sources = settings.surveys()["challenge"].sources
+    assert (sources.z, sources.sigma_e) == ((0.5, 1.0), 0.3)
+
+
+def fainter(frame, start):
+    faint = frame.copy()
+    faint.loc[start:, MAGS] = faint.loc[start:, MAGS].clip(23, 26) + 2.5
+    return faint
+
+
+SHEAR_ALONE = {"spectra": {"ell_bands": 1, "clustering": "none", "lensing": "none"}}
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "message"),
+    [
+        (lambda frame: [], {}, "empty list"),
+        (lambda frame: "", {}, "name is empty"),
+        (lambda frame: frame.assign(weight=0.0), {}, "Every weight"),
+        (lambda frame: frame.assign(weight=1.0 * (frame.index < 20)), {}, "weights above 0"),
+        (lambda frame: frame.assign(weight=15.0), {"catalog_area_deg2": 1}, "average 15"),
+        (lambda frame: fainter(frame, 0), {}, "Only 0 .* 25.3.*raise mag_limit"),
+        (lambda frame: fainter(frame, 20), {}, "tune or test split.* 25.3"),
+        (lambda frame: frame, {"selection": "all"}, "none is left to test"),
+        (lambda frame: "absent", {"survey": {"bias": {"per_bin": [1, 2]}}}, "2 values for 3"),
+        (lambda frame: "absent", {"preset": "lsst-y1", "objective": "FOM_ww"}, "score alike"),
+        (lambda frame: frame, {"bins": 1, "survey": SHEAR_ALONE}, "not constrain Omega_m"),
+    ],
+)
+def test_a_hopeless_study_stops_before_the_methods(frame, change, settings, message):
+    steps = []
+    with pytest.raises(tomobin.InputError, match=message):
+        tomobin.run(change(frame), progress=steps.append, **QUICK | settings)
+    assert "equal_chi" not in steps
+
+
+@pytest.mark.parametrize(
+    ("out", "message"),
+    [(".", "current folder"), ("other/results.json/run", "Cannot write"), ("other", "no run")],
+)
+def test_a_bad_output_is_refused_before_reading(tmp_path, monkeypatch, out, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other" / "results.json").write_text("another program's")
+    with pytest.raises(tomobin.InputError, match=message):
+        tomobin.run("absent", out=out, overwrite=True)
+
+
+def test_a_score_made_of_noise_is_called_too_high(frame):
+    shuffled = frame.assign(redshift=np.random.default_rng(0).permutation(frame.redshift))
+    results = tomobin.run(shuffled, **QUICK | {"methods": "equal_number"}).results
+    assert "too high" in results.cautions[0]
+    assert "too high" not in "".join(cautions(results, results.methods[results.best].fom))
