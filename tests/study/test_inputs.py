@@ -87,6 +87,16 @@ def test_a_sources_file_counts_from_the_settings_file_and_survives_an_override(t
     assert (sources.z, sources.sigma_e) == ((0.5, 1.0), 0.3)
 
 
+def test_own_photoz_for_the_catalogue_alone(frame):
+    survey = frame[500:].assign(bpz=frame.redshift + 0.02)
+    settings = {"training": frame[:500], "columns": {"z_phot": "bpz"}, "bins": 3}
+    results = tomobin.run(survey, methods="outlier_nnc", **settings).results
+    assert "--training-photoz" in results.skipped["outlier_nnc"]
+    assert results.methods["equal_chi"].parameter_bias is None
+    with pytest.raises(tomobin.InputError, match="--training-photoz"):
+        tomobin.run(survey.drop(columns="redshift"), **settings)
+
+
 def fainter(frame, start):
     faint = frame.copy()
     faint.loc[start:, MAGS] = faint.loc[start:, MAGS].clip(23, 26) + 2.5

@@ -112,5 +112,5 @@ def test_own_photoz_replaces_the_forest(samples):
     before = study._stored.arrays["photoz/equal_chi"]
     assert np.trace(after) > 0.98 * np.trace(before)  # the cut spares the accurate photo-z
     assert after.sum() < 0.96 * before.sum()
-    with pytest.raises(tomobin.InputError, match="own photo-z"):
+    with pytest.raises(tomobin.InputError, match="no column 'bpz' for z_phot"):
         study.selector.assign(survey.drop(columns="bpz"))

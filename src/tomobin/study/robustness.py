@@ -10,6 +10,7 @@ from tomobin.binning.estimates import Estimates
 from tomobin.binning.judge import Judge
 from tomobin.binning.rule import UNASSIGNED, Rule
 from tomobin.catalogs.depth import shallower
+from tomobin.errors import InputError
 from tomobin.forecast.engine import Forecast, SingularFisherError
 from tomobin.forecast.nz import Z_CENTRES
 from tomobin.forecast.survey import HALOFITS
@@ -53,11 +54,15 @@ def parameter_bias(stage: Stage, binning: Binning) -> ParameterBias | None:
     """
     judge, problem, n_bins = stage.test.judges[stage.realistic], stage.problem, binning.rule.n_bins
     training = problem.training
+    try:
+        labels = binning.rule.labels(training)
+    except InputError:  # the rule needs the user's photo-z, which the spectra lack
+        return None
     bright = training.catalog.mag_i < judge.forecast.survey.mag_limit
     weights = spectra_weights(training[COVERAGE]) * bright * stage.gate.admits(training)
     spectra = replace(judge, z_true=problem.z_train, density=weights)
     assumed, true = (
-        spectra.nz(binning.rule.labels(training), n_bins),
+        spectra.nz(labels, n_bins),
         judge.nz(binning.test, n_bins),
     )
     known = assumed.any(axis=1) & true.any(axis=1)

@@ -133,6 +133,13 @@ def split(inputs: Inputs, n_bins: int, seed: int) -> Splits:
         places = spectra[held_out] if pool is catalog else None
         open_rows = ~_repeats(reference, training)
 
+    if catalog.own_photoz is not None and reference.own_photoz is None:
+        role = "calibration" if source == "calibration" else "training"
+        raise InputError(
+            f"The n(z) comes from the {role} catalogue, which lacks your own photo-z. "
+            f"Map it under [{role}_columns], or pass --{role}-photoz."
+        )
+
     tunes = stream(seed, "halves").permutation(len(reference)) % 2 == 0
     if places is not None:
         roles[places[tunes & open_rows]] = SPLIT_NAMES.index("tune")
