@@ -11,11 +11,12 @@ from tomobin.errors import InputError
 
 def check_writable(path: Path) -> None:
     """Refuse a place where `path` cannot be made, before any work is spent on its contents."""
-    try:
-        folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
-        os.rmdir(tempfile.mkdtemp(dir=folder, prefix=f".{path.name}.partial-"))
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another --out.") from None
+    folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
+        raise InputError(
+            f"Cannot write {path}: {folder} is not a folder that you may write in. "
+            "Choose another --out."
+        )
 
 
 def check_output(path: Path, *, inputs: Iterable[Path] = (), overwrite: bool = False) -> None:

@@ -97,6 +97,12 @@ def test_own_photoz_for_the_catalogue_alone(frame):
         tomobin.run(survey.drop(columns="redshift"), **settings)
 
 
+def test_a_method_that_assigns_nothing_is_skipped_with_the_reason(frame):
+    nearby = frame.assign(redshift=frame.redshift / 20)
+    results = tomobin.run(nearby, **QUICK | {"methods": "srd"}).results
+    assert "hold 0 tune galaxies" in results.skipped["srd"]
+
+
 def fainter(frame, start):
     faint = frame.copy()
     faint.loc[start:, MAGS] = faint.loc[start:, MAGS].clip(23, 26) + 2.5

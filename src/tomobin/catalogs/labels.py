@@ -39,9 +39,7 @@ def with_redshifts(table: Labelled) -> Labelled:
             "rest need not represent their bins. Score labels of a simulation or of a calibration "
             "sample. A run's own scores are in its results.json."
         )
-    return Labelled(
-        *(None if values is None else values[~lacking] for values in vars(table).values())
-    )
+    return Labelled(**{k: v[~lacking] for k, v in vars(table).items() if v is not None})
 
 
 def read_labels(source: Any, *, bin_column: str = "bin", z_column: str | None = None) -> Labelled:

@@ -71,7 +71,11 @@ def print_study(results: Results, out: Path) -> None:
     )
     say(
         *(f"Skipped {name}: {reason}" for name, reason in results.skipped.items()),
-        *(f"Ruled out {n}: {m.ruled_out}" for n, m in results.methods.items() if m.ruled_out),
+        *(
+            f"Ruled out {name}: {m.ruled_out}"
+            for name, m in results.methods.items()
+            if m.ruled_out and m.fom > best.fom
+        ),
         f"Best: {results.best}."
         + gain * (results.best != BASELINE)
         + " Yardsticks are in brackets." * any(m.yardstick for m in results.methods.values()),

@@ -62,6 +62,17 @@ def _check_constrained(stage: Stage, baseline: Rule) -> None:
             ) from None
 
 
+def _binning(stage: Stage, rule: Rule) -> Binning:
+    """The rule's labels, unless they leave nothing to score."""
+    binning, judge = Binning.of(rule, stage.tune, stage.test), stage.tune.judge
+    if not judge.score(judge.nz(binning.tune, rule.n_bins)):
+        raise InputError(
+            f"Its bins, from z = {rule.edges[0]:.3g} to {rule.edges[-1]:.3g}, hold "
+            f"{np.count_nonzero(binning.tune >= 0):,} tune galaxies, too few for a score."
+        )
+    return binning
+
+
 def _run_methods(
     stage: Stage, settings: Settings, step: Steps
 ) -> tuple[dict[str, Binning], dict[str, str]]:
@@ -77,8 +88,7 @@ def _run_methods(
                 elif name == "representative":
                     binnings[name] = yardsticks.representative(stage)
                 else:
-                    rule = fit_method(stage.problem, name).rule
-                    binnings[name] = Binning.of(rule, stage.tune, stage.test)
+                    binnings[name] = _binning(stage, fit_method(stage.problem, name).rule)
         except InputError as error:
             skipped[name] = str(error)
     return binnings, skipped

@@ -75,7 +75,7 @@ def _fitted_survey(survey: Survey, settings: Settings, inputs: Inputs, splits: S
     catalog = inputs.catalog
     weights = weights_of(catalog) * catalog.usable
     bright = weights * (catalog.mag_i < survey.mag_limit)
-    _check_bright(np.count_nonzero(bright[splits.application]), 1, survey, "of the catalogue")
+    _check_bright(int((bright[splits.application] > 0).sum()), 1, survey, "of the catalogue")
     density, area = survey.density_arcmin2, survey.area_deg2
     if settings.catalog_area_deg2:
         mean = weights[weights > 0].mean()
@@ -141,13 +141,13 @@ def set_stage(settings: Settings, inputs: Inputs, splits: Splits) -> Stage:
 
     def sample(rows: NDArray[np.intp]) -> Sample:
         which = " and weights above 0" if gate.coverage is None else " that may be assigned"
-        check_fill(np.count_nonzero(weights[rows]), settings.bins, which)
-        judges = {}
+        check_fill(int((weights[rows] > 0).sum()), settings.bins, which)
+        judges: dict[str, Judge] = {}
         for name, survey in surveys.items():
             parent = weights[rows] * (reference.catalog.mag_i[rows] < survey.mag_limit)
             least = (LEAST_PER_BIN_SECOND if judges else LEAST_PER_BIN) * settings.bins
             where = f"in the tune or test split, for {settings.bins} bins,"
-            _check_bright(np.count_nonzero(parent), least, survey, where)
+            _check_bright(int((parent > 0).sum()), least, survey, where)
             share = np.average(covered, weights=photometric * (mag_i < survey.mag_limit))
             density = parent * (survey.density_arcmin2 * share / parent.sum()) * admitted[rows]
             z_true = redshifts_of(splits.reference)[rows]
