@@ -105,10 +105,11 @@ def test_an_earlier_run_survives(small_run, catalog, tmp_path, monkeypatch, caps
     assert contents(folder) == before
     assert list(tmp_path.iterdir()) == [folder]
 
-    (folder / "notes.txt").write_text("mine")
-    assert call(*again, "--overwrite") == 2
-    assert "notes.txt" in capsys.readouterr().err
-    (folder / "notes.txt").unlink()
+    for name in ("notes.txt", "figures/mine.pdf"):
+        (folder / name).write_text("mine")
+        assert call(*again, "--overwrite") == 2
+        assert name in capsys.readouterr().err
+        (folder / name).unlink()
     assert call(*again, "--overwrite") == 0
     assert tomobin.load(folder).results.bins == 3
 

@@ -17,6 +17,7 @@ Z_BLUR, LEVEL_BLUR = 0.008, 0.04
 """The half-widths, in the same units, over which slopes are taken to average out sampling noise."""
 PUSH = 4.0
 """The slope of the log score with which a broken constraint pushes back."""
+NEAR_Z = 0.2
 STRAY_DZ = 0.15
 """A galaxy strays if its true redshift is this many (1 + z) outside its bin's window."""
 STRAY_COST = 0.3
@@ -59,6 +60,8 @@ class Bounds:
     stray_allowance: float
     width_allowance: float
     """In ln(1 + z). Each window but the last pays for more width with as much log score."""
+    near_level: float = 0.0
+    """The least level of a window that starts below NEAR_Z."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,8 @@ def _within(layout: Layout, goal: Goal) -> Layout:
     edges = np.clip(free, low, end - reserved[-1]) + reserved
     if bounds.open_top and not layout.collects and edges[-1] > end - 1e-9:
         edges[-1] = np.inf
-    levels = np.clip(layout.levels, 0, goal.objective.table.n_levels - 1)
+    least = bounds.near_level * (edges[:-1] < NEAR_Z)
+    levels = np.clip(layout.levels, least, goal.objective.table.n_levels - 1)
     return Layout(edges, levels, layout.collects)
 
 

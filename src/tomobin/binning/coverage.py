@@ -14,7 +14,7 @@ from tomobin.photoz.training import Recipe
 
 COVERAGE = Column("coverage")
 RECIPE = Recipe(hidden=(32, 32), members=2, max_steps=2500, batch=512, activation="relu")
-COVERED_SHARE = 0.057
+COVERED_SHARE = 0.05
 WEIGHT_CAP = 20.0
 
 

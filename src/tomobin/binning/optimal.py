@@ -32,6 +32,9 @@ STRAY_ALLOWANCE = {False: 0.4, True: 0.1}
 """The share of a bin that may lie far outside its window, by whether the preset is realistic."""
 WIDTH_ALLOWANCE = {False: np.inf, True: 1.5}
 """The same for a window's width in ln(1 + z), over that of equal windows across the range."""
+NEAR_CUT = 0.25
+"""With reweighted spectra, the quantile of the score that the nearest bins must demand. Their
+doubtful galaxies hide distant ones that have no spectra, and a few of those move the mean far."""
 LEAST_GALAXIES = 60
 """In each bin of the tune split. With fewer, the search would climb the histogram's noise."""
 
@@ -95,8 +98,9 @@ def _space(problem: Problem, photoz: Column, score: Column, *, guarded: bool) ->
         min_width=max(limits.min_width, min(LEAST_WIDTH, (span[1] - span[0]) / (2 * n_bins))),
         # A little above the user's limit, which must hold on other galaxies too.
         min_density=max(1.03 * limits.min_density_arcmin2, noise_floor),
-        stray_allowance=STRAY_ALLOWANCE[realistic],
+        stray_allowance=0.0 if problem.reweighted else STRAY_ALLOWANCE[realistic],
         width_allowance=WIDTH_ALLOWANCE[realistic] * np.ptp(np.log1p(span)) / n_bins,
+        near_level=NEAR_CUT * LEVELS * problem.reweighted,
     )
     goal = Goal(term(judge), bounds)
     if guarded:
@@ -130,9 +134,11 @@ def _searched(problem: Problem, rival: Rule, *, guarded: bool) -> Rule:
     limits = problem.options.limits
     network = _space(problem, NETWORK_Z, NETWORK_SCORE, guarded=guarded)
     groups = [(network, _family_starts(problem, network, collects=False))]
-    # Rejected galaxies are worth a bin only as sources, and they keep to no redshift range.
+    # Rejected galaxies are worth a bin only as sources, keep to no redshift range, and have
+    # the least certain n(z).
     shears = problem.judge.forecast.survey.sources.kind == "lenses"
-    if shears and limits.collector and limits.open_top and not limits.z_min and rival.n_bins > 2:
+    allowed = limits.collector and limits.open_top and not (limits.z_min or problem.reweighted)
+    if shears and allowed and rival.n_bins > 2:
         groups.append((network, _family_starts(problem, network, collects=True)))
     same_edges = Layout(rival.limits, np.zeros(rival.n_bins), False)
     groups.append((network, [same_edges]))

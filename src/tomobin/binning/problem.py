@@ -47,6 +47,8 @@ class Problem:
     """Scores labels of `tune` under the objective."""
     realistic: Judge
     """The same under the realistic preset; it is `judge` when that is the objective."""
+    reweighted: bool
+    """Whether the judges hold reweighted spectra, which miss part of each bin's tails."""
     simulated: Catalog | None = None
     """Galaxies that may stand in for spectra where there are none."""
     fits: dict[str, Fit] = field(default_factory=dict)

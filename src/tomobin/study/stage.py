@@ -165,6 +165,7 @@ def set_stage(settings: Settings, inputs: Inputs, splits: Splits) -> Stage:
         tune=tune.galaxies,
         judge=tune.judge,
         realistic=tune.judges[realistic],
+        reweighted=splits.nz_source == "spectra",
         simulated=splits.simulated,
     )
     assumed = not (settings.catalog_area_deg2 or inputs.density_arcmin2)

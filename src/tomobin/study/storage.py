@@ -91,7 +91,9 @@ def check_run_folder(folder: Path, *, overwrite: bool) -> None:
             f"{folder} holds an earlier run. Choose another --out, or pass --overwrite."
         )
     others = names - RUN_FILES - {FIGURES}
-    others |= {f"{FIGURES}/{p.name}" for p in folder.glob(f"{FIGURES}/*") if p.suffix != ".pdf"}
+    page = (folder / "report.html").read_bytes() if "report.html" in names else b""
+    figures = (f"{FIGURES}/{path.name}" for path in folder.glob(f"{FIGURES}/*"))
+    others |= {name for name in figures if os.fsencode(f'href="{name}"') not in page}
     if others:
         raise InputError(
             f"{folder} also holds {sorted(others)[0]}, which no run wrote and which would be "
