@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from tomobin.api.studies import Study, load, run
     from tomobin.binning.selector import Selector
     from tomobin.catalogs.mock import mock
-    from tomobin.study.apply import apply
-    from tomobin.study.exports import export
+    from tomobin.delivery.apply import apply
+    from tomobin.delivery.exports import export
     from tomobin.study.selector_file import load_selector
 
 __all__ = [
@@ -31,8 +31,8 @@ __all__ = [
 _HOMES = {
     "Selector": "binning.selector",
     "Study": "api.studies",
-    "apply": "study.apply",
-    "export": "study.exports",
+    "apply": "delivery.apply",
+    "export": "delivery.exports",
     "load": "api.studies",
     "load_selector": "study.selector_file",
     "mock": "catalogs.mock",

@@ -1,1 +1,1 @@
-"""A study from settings to stored results, and the uses of its selector."""
+"""A study, from its settings to its stored results."""

@@ -8,9 +8,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tomobin.catalogs.containers import reading
+from tomobin.delivery.layouts import (
+    CONTAINERS,
+    NZ_LAYOUTS,
+    Bins,
+    Labels,
+    check_layout,
+    write_layout,
+)
 from tomobin.errors import InputError, suggest
 from tomobin.files import atomic_file, check_output
-from tomobin.study.layouts import CONTAINERS, NZ_LAYOUTS, Bins, Labels, check_layout, write_layout
 from tomobin.study.storage import RUN_FILES, StoredRun, load_run
 
 

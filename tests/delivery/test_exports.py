@@ -14,9 +14,9 @@ import tables_io
 
 import tomobin
 from tomobin import InputError
+from tomobin.delivery.layouts import Bins, Labels, write_layout
 from tomobin.forecast.nodes import counts_at_nodes
 from tomobin.forecast.nz import Z_EDGES
-from tomobin.study.layouts import Bins, Labels, write_layout
 
 FOREST = "misclassification_nnc_equal_chi"
 

@@ -10,9 +10,9 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from tomobin.binning.selector import Selector
+from tomobin.delivery.parts import write_parts
+from tomobin.delivery.sources import Source
 from tomobin.errors import InputError
-from tomobin.study.apply_parts import write_parts
-from tomobin.study.apply_sources import Source
 from tomobin.study.selector_file import load_selector
 
 CONNECT_S = 5.0

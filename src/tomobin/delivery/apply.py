@@ -16,14 +16,14 @@ from tomobin.catalogs.columns import ColumnMap
 from tomobin.catalogs.read import describe
 from tomobin.catalogs.record import Provenance
 from tomobin.catalogs.sources import names_files, source_files
+from tomobin.delivery import cluster
+from tomobin.delivery.layouts import Bins, Labels, check_layout, write_layout
+from tomobin.delivery.parts import Tally, read_part, read_tally, write_parts
+from tomobin.delivery.sources import Source, check_not_read_later, check_sources, common_id_field
+from tomobin.delivery.work_folder import part_path, selector_digest, work_folder
 from tomobin.errors import InputError
 from tomobin.files import atomic_file, check_output
 from tomobin.forecast.nz import Z_EDGES
-from tomobin.study import cluster
-from tomobin.study.apply_folder import part_path, selector_digest, work_folder
-from tomobin.study.apply_parts import Tally, read_part, read_tally, write_parts
-from tomobin.study.apply_sources import Source, check_not_read_later, check_sources, common_id_field
-from tomobin.study.layouts import Bins, Labels, check_layout, write_layout
 from tomobin.study.selector_file import load_selector, save_selector
 
 PathLike = str | os.PathLike[str]
