@@ -62,6 +62,15 @@ def test_the_peak_kernel_equals_a_plain_convolution(case):
     assert np.quantile(apart, 0.99) < 0.55
 
 
+def test_the_variance_about_the_peak_predicts_the_errors(case):
+    density, survey, z_true = case
+    covered = survey[:, 2] < 1
+    z_phot, variance = density.peak_and_variance(survey)[covered].T
+    np.testing.assert_array_equal(z_phot, density.peak(survey)[covered, 0])
+    squares = ((z_true[covered] - z_phot) / (1 + z_phot)) ** 2
+    assert np.median(variance) == pytest.approx(squares.mean(), rel=0.5)
+
+
 def test_the_density_ratio_of_two_gaussians():
     rng = np.random.default_rng(0)
     spectra, survey = (rng.normal(mean, 1, (20_000, 1)).astype(np.float32) for mean in (0, 1))

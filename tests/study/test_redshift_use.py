@@ -6,17 +6,21 @@ import pytest
 import tomobin
 from tomobin.catalogs.read import read_catalog
 from tomobin.catalogs.selection import hsc_grid, select_training
+from tomobin.study.selector_file import load_selector, save_selector
 
 QUICK = {"bins": 4, "methods": "equal_chi"}
 
 
-@pytest.fixture(scope="module")
-def samples():
-    """Spectra, and the other galaxies."""
-    table = tomobin.mock(100_000, seed=2)
+def spectra_and_survey(rows):
+    table = tomobin.mock(rows, seed=2)
     chosen = select_training(read_catalog(table), hsc_grid("hsc"), rng=np.random.default_rng(0))
     frame = table.to_pandas()
     return frame[chosen], frame[~chosen].reset_index(drop=True)
+
+
+@pytest.fixture(scope="module")
+def samples():
+    return spectra_and_survey(100_000)
 
 
 def test_shuffling_the_test_redshifts_changes_no_label(samples):
@@ -42,20 +46,26 @@ def test_training_galaxies_that_are_also_in_the_catalogue_are_never_tested(sampl
         tomobin.run(survey, training=survey, **QUICK)
 
 
-def test_reweighted_spectra_estimate_the_hidden_truth(samples):
-    spectra, survey = samples
-    study = tomobin.run(survey.drop(columns="redshift"), training=spectra, **QUICK)
-    result, labels = study.results.methods["equal_chi"], study.assignments["equal_chi"].to_numpy()
-    assert study.results.sample.nz_source == "spectra"
-    assert study.results.sample.uncovered == (labels < 0).sum()
-    assert (labels[survey.mag_i_lsst < 24.1] >= 0).mean() > 0.6
-    assert (labels[survey.mag_i_lsst > 24.5] >= 0).mean() < 0.02
-    true_means = np.array([survey.redshift[labels == b].mean() for b in range(4)])
-    assert (np.abs(result.mean_z - true_means) < 0.02 * (1 + true_means)).all()
-    assert result.fom == pytest.approx(
-        tomobin.score(labels, survey.redshift)["FOM_DETF_3x2"], rel=0.15
+def test_reweighted_spectra_estimate_the_hidden_truth(tmp_path):
+    # With far fewer rows, the noise in the last bin's mean nears the tolerance.
+    spectra, survey = spectra_and_survey(300_000)
+    study = tomobin.run(
+        survey.drop(columns="redshift"), training=spectra, bins=4, methods="optimal"
     )
-    np.testing.assert_array_equal(study.selector.assign(survey), labels)
+    assert study.results.sample.nz_source == "spectra"
+    assert study.results.sample.uncovered == (study.assignments["equal_chi"].to_numpy() < 0).sum()
+    assert study.results.methods["optimal"].gain > 1.05
+    save_selector(study.selector, tmp_path / "selector.h5")
+    selector = load_selector(tmp_path / "selector.h5")
+    for name, result in study.results.methods.items():
+        labels = study.assignments[name].to_numpy()
+        assert (labels[survey.mag_i_lsst < 24.1] >= 0).mean() > 0.6
+        assert (labels[survey.mag_i_lsst > 24.5] >= 0).mean() < 0.02
+        true_means = np.array([survey.redshift[labels == b].mean() for b in range(4)])
+        assert (np.abs(result.mean_z - true_means) < 0.02 * (1 + true_means)).all()
+        true_fom = tomobin.score(labels, survey.redshift)["FOM_DETF_3x2"]
+        assert result.fom == pytest.approx(true_fom, rel=0.15)
+        np.testing.assert_array_equal(selector.assign(survey[7:20_000], name), labels[7:20_000])
 
 
 def test_a_catalogue_with_a_few_spectra_trains_on_those(samples):

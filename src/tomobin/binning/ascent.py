@@ -60,8 +60,8 @@ class Bounds:
     stray_allowance: float
     width_allowance: float
     """In ln(1 + z). Each window but the last pays for more width with as much log score."""
-    near_level: float = 0.0
-    """The least level of a window that starts below NEAR_Z."""
+    end_level: float = 0.0
+    """The least level of the last window, and of those that start below NEAR_Z."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def _within(layout: Layout, goal: Goal) -> Layout:
     edges = np.clip(free, low, end - reserved[-1]) + reserved
     if bounds.open_top and not layout.collects and edges[-1] > end - 1e-9:
         edges[-1] = np.inf
-    least = bounds.near_level * (edges[:-1] < NEAR_Z)
+    least = bounds.end_level * np.append(edges[:-2] < NEAR_Z, True)
     levels = np.clip(layout.levels, least, goal.objective.table.n_levels - 1)
     return Layout(edges, levels, layout.collects)
 

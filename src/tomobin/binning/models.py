@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tomobin.binning.coverage import COVERAGE, spectra_weights
 from tomobin.binning.edges import bin_index
 from tomobin.binning.estimates import Column, Estimates
 from tomobin.errors import InputError
@@ -54,6 +55,20 @@ class NetworkPhotoz:
 
     def estimate(self, galaxies: Estimates) -> NDArray[np.float32]:
         return self.density.peak(network_features(galaxies.catalog))
+
+
+@dataclass(frozen=True)
+class ReweightedPhotoz(NetworkPhotoz):
+    """The same peak, with a score for an n(z) that rests on reweighted spectra.
+
+    A galaxy adds to the variance of its bin's estimated mean redshift as its own variance times
+    the weight of the spectra that stand for it. The score is the inverse of that.
+    """
+
+    def estimate(self, galaxies: Estimates) -> NDArray[np.float32]:
+        outputs = self.density.peak_and_variance(network_features(galaxies.catalog))
+        outputs[:, 1] = 1 / (outputs[:, 1] * spectra_weights(galaxies[COVERAGE]) + 1e-12)
+        return outputs
 
 
 def classifier_inputs(galaxies: Estimates) -> NDArray[np.float32]:

@@ -13,7 +13,7 @@ from tomobin.binning.choice import loses_realistically, objection
 from tomobin.binning.coverage import COVERAGE, Coverage, spectra_weights
 from tomobin.binning.estimates import Column
 from tomobin.binning.judge import Judge
-from tomobin.binning.models import NETWORK_SCORE, NETWORK_Z, Z_PHOT, NetworkPhotoz
+from tomobin.binning.models import NETWORK_SCORE, NETWORK_Z, Z_PHOT, NetworkPhotoz, ReweightedPhotoz
 from tomobin.binning.options import BASELINE
 from tomobin.binning.problem import Fit, Problem
 from tomobin.binning.rule import Rule
@@ -32,9 +32,9 @@ STRAY_ALLOWANCE = {False: 0.4, True: 0.1}
 """The share of a bin that may lie far outside its window, by whether the preset is realistic."""
 WIDTH_ALLOWANCE = {False: np.inf, True: 1.5}
 """The same for a window's width in ln(1 + z), over that of equal windows across the range."""
-NEAR_CUT = 0.25
-"""With reweighted spectra, the quantile of the score that the nearest bins must demand. Their
-doubtful galaxies hide distant ones that have no spectra, and a few of those move the mean far."""
+END_CUT = 0.1
+"""With reweighted spectra, the quantile of the score that the nearest bins and the last must
+demand. Their outliers all lie on one side, far off, and few spectra tell how many there are."""
 LEAST_GALAXIES = 60
 """In each bin of the tune split. With fewer, the search would climb the histogram's noise."""
 
@@ -50,7 +50,8 @@ def _fit_network(problem: Problem) -> NetworkPhotoz:
         more, z_more = stand_ins(problem.simulated, survey, coverage, z_true, rng=rng)
         features, z_true = np.vstack([features, more]), np.append(z_true, z_more)
         weights = np.append(weights, np.full(len(more), np.median(weights)))
-    return NetworkPhotoz(fit_density(features, z_true, weights, survey, rng=rng))
+    model = ReweightedPhotoz if problem.reweighted else NetworkPhotoz
+    return model(fit_density(features, z_true, weights, survey, rng=rng))
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def _space(problem: Problem, photoz: Column, score: Column, *, guarded: bool) ->
         min_density=max(1.03 * limits.min_density_arcmin2, noise_floor),
         stray_allowance=0.0 if problem.reweighted else STRAY_ALLOWANCE[realistic],
         width_allowance=WIDTH_ALLOWANCE[realistic] * np.ptp(np.log1p(span)) / n_bins,
-        near_level=NEAR_CUT * LEVELS * problem.reweighted,
+        end_level=END_CUT * LEVELS * problem.reweighted,
     )
     goal = Goal(term(judge), bounds)
     if guarded:

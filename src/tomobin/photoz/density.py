@@ -58,20 +58,35 @@ class RedshiftDensity:
     cell_width: float
     colour_coverage: Ensemble
 
+    def _peaks(self, pdfs: Floats) -> Floats:
+        """(rows, 2): the redshift of each mean PDF's peak, and the probability near it."""
+        reach = min(int(2.5 * PEAK_WIDTH / self.cell_width) + 1, CELLS)
+        offsets = np.arange(-reach, reach + 1) * self.cell_width
+        peaks = _peaks(pdfs, np.exp(-0.5 * (offsets / PEAK_WIDTH) ** 2).astype(np.float32))
+        peaks[:, 0] = np.expm1(peaks[:, 0].astype(np.float64) * self.cell_width)
+        return peaks
+
     def peak(self, features: Floats) -> Floats:
         """(rows, 2): the redshift of each PDF's peak, and a score for how far to trust it.
 
         The score is the probability near the peak, lowered where no spectra share the galaxy's
         colours: there the networks extrapolate, and their confidence means little.
         """
-        reach = min(int(2.5 * PEAK_WIDTH / self.cell_width) + 1, CELLS)
-        offsets = np.arange(-reach, reach + 1) * self.cell_width
-        window = np.exp(-0.5 * (offsets / PEAK_WIDTH) ** 2).astype(np.float32)
-        peaks = self.networks.map_blocks(features, lambda pdfs: _peaks(pdfs, window))
+        peaks = self.networks.map_blocks(features, self._peaks)
         covered = density_ratio(self.colour_coverage, features[:, 1:])
-        peaks[:, 0] = np.expm1(peaks[:, 0].astype(np.float64) * self.cell_width)
         peaks[:, 1] *= covered / (covered + HALF_COVERED)
         return peaks
+
+    def peak_and_variance(self, features: Floats) -> Floats:
+        """(rows, 2): each PDF's peak, and its mean of ((z - peak) / (1 + peak))^2."""
+        centres = np.expm1((np.arange(CELLS) + 0.5) * self.cell_width).astype(np.float32)
+
+        def summarise(pdfs: Floats) -> Floats:
+            z_peak = self._peaks(pdfs)[:, :1]
+            squares = np.square(centres - z_peak) * pdfs.mean(axis=0)
+            return np.hstack([z_peak, squares.sum(axis=1, keepdims=True) / (1 + z_peak) ** 2])
+
+        return self.networks.map_blocks(features, summarise)
 
     def cdf(self, features: Floats, z: NDArray[np.float64]) -> NDArray[np.float64]:
         """Each PDF's mass below that row's `z`."""

@@ -38,6 +38,7 @@ RECORDS: dict[str, Any] = {
         models.FunBinsPhotoz,
         models.MagLimMargin,
         models.NetworkPhotoz,
+        models.ReweightedPhotoz,
         classifiers.OutlierClassifier,
         classifiers.MisclassificationClassifier,
         density.RedshiftDensity,
