@@ -60,7 +60,8 @@ class Limits(Options):
     collector: bool = Field(
         True,
         description="Whether `optimal` may spend its last bin on the galaxies that the others "
-        "reject. It does so only where the lenses are also the sources, with no redshift limits.",
+        "reject. It does so only where the lenses are also the sources, with no redshift limits, "
+        "and when the n(z) does not rest on reweighted spectra.",
     )
 
     @model_validator(mode="after")
