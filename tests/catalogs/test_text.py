@@ -46,6 +46,7 @@ def read(tmp_path, content):
             ",", "\t"
         ),
         "#Table1\n" + CLEAN,
+        "```csv\n" + CLEAN + "```\n",
         "# some words on this table\n# id g r i redshift\n" + SPACED,
         "id g r i redshift\n-- -- -- -- --\n" + SPACED.replace(".", ","),
         "".join(f"# {k} {n} text\n" for k, n in enumerate(HEADER[:-1].split(","), 1)) + SPACED,
@@ -92,3 +93,10 @@ def test_rare_bad_lines_keep_their_place_and_are_set_aside(tmp_path):
 
 def test_a_first_row_of_missing_values_is_a_row(tmp_path):
     assert read(tmp_path, HEADER + "NA,NA,NA,NA,NA\n" + ROWS).usable.tolist() == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"])
+def test_a_line_that_starts_with_a_spreadsheet_error_is_a_row(tmp_path, error):
+    good, bad = "24.5,23.25,22.0\n", f"{error},23.25,22.0\n"
+    catalog = read(tmp_path, "g,r,i\n" + bad + good + "#NUMBERS from field 2\n" + bad + good)
+    assert catalog.usable.tolist() == [False, True, False, True]

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from tomobin.catalogs.containers import open_bytes, reading
 from tomobin.catalogs.table import Batch, Table, from_arrow
 from tomobin.catalogs.text_header import (
-    COMMENT,
     NULL_WORDS,
+    SPREADSHEET_ERROR,
     TextLayout,
     detect_text_layout,
     quoted_rows,
@@ -110,7 +110,10 @@ def _rows(
     bounds = pa.py_buffer(np.array([0, len(data)], dtype=np.int32))
     whole = pa.Array.from_buffers(pa.string(), 1, [None, bounds, pa.py_buffer(data)])
     lines = pc.split_pattern(whole, "\n").values
-    skipped = pc.match_substring_regex(lines, rf'^({COMMENT}|[\s,;|"\x1a]*$)')
+    skipped = pc.and_not(
+        pc.match_substring_regex(lines, r'^(\s*#|[\s,;|"`\x1a]*$)'),
+        pc.match_substring_regex(lines, rf"^\s*{SPREADSHEET_ERROR}"),
+    )
     numbers = first_line + np.flatnonzero(from_arrow(skipped) == 0)
     lines = lines.filter(pc.invert(skipped))
     if (totals := np.flatnonzero(from_arrow(pc.match_substring_regex(lines, _TOTAL)))).size:

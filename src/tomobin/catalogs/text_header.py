@@ -10,10 +10,10 @@ from typing import Any
 
 from tomobin.errors import InputError
 
-NULL_WORDS = r"(?i)^(|na|n/a|#n/a|<na>|null|none|masked|\\n|-+|—|–|\?|\.)$"  # noqa: RUF001
+SPREADSHEET_ERROR = r"#(N/A|(DIV/0|VALUE|REF|NUM|NULL)!|NAME\?)"
+"""A missing value. A line that starts with one is a row, not a comment."""
+NULL_WORDS = rf"(?i)^(|na|n/a|{SPREADSHEET_ERROR}|<na>|null|none|masked|\\n|-+|—|–|\?|\.)$"  # noqa: RUF001
 _NUMBER = re.compile(r"(?i)[-+−]?((\d+|\d*[.,]\d+|\d+\.)([ed][-+]?\d+)?|nan|inf(inity)?)")  # noqa: RUF001
-COMMENT = r"\s*#($|[^N]|N$|N[^/])"
-"""The start of a comment line: a #, unless it is a spreadsheet's #N/A."""
 _DELIMITERS = ("\t", ";", "|", ",", None)
 _SAMPLE_LINES = 200
 
@@ -49,7 +49,8 @@ def detect_text_layout(lines: Sequence[str], *, name: str) -> TextLayout:
             f"{name} is not Parquet, HDF5, FITS or UTF-8 text. If it is UTF-16 text or a "
             "spreadsheet, save it as CSV in UTF-8."
         )
-    body = [k for k, line in enumerate(lines) if line.strip() and not re.match(COMMENT, line)]
+    ignored = re.compile(rf"\s*($|(?!{SPREADSHEET_ERROR})#)")
+    body = [k for k, line in enumerate(lines) if not ignored.match(line)]
     body = body[:_SAMPLE_LINES]
     numbers = {
         mark: sum(_numbers(_split_line(lines[k], mark)) for k in body) for mark in _DELIMITERS
