@@ -91,7 +91,7 @@ def cautions(results: Results, resampled_fom: float) -> list[str]:
     survey = results.surveys[results.preset]
     if survey.density_assumed:
         found.append(
-            f"The density, {survey.density_arcmin2:g} galaxies per arcmin2, was assumed. Give "
+            f"The density, {survey.density_arcmin2:.3g} galaxies per arcmin2, was assumed. Give "
             "--catalog-area to use the catalogue's own."
         )
     return found
