@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 from tomobin.catalogs.containers import open_bytes, reading
 from tomobin.catalogs.table import Batch, Table, from_arrow
 from tomobin.catalogs.text_header import (
+    COMMENT,
+    ERROR_ROW,
     NULL_WORDS,
-    SPREADSHEET_ERROR,
     TextLayout,
     detect_text_layout,
     quoted_rows,
@@ -111,8 +112,8 @@ def _rows(
     whole = pa.Array.from_buffers(pa.string(), 1, [None, bounds, pa.py_buffer(data)])
     lines = pc.split_pattern(whole, "\n").values
     skipped = pc.and_not(
-        pc.match_substring_regex(lines, r'^(\s*#|[\s,;|"`\x1a]*$)'),
-        pc.match_substring_regex(lines, rf"^\s*{SPREADSHEET_ERROR}"),
+        pc.match_substring_regex(lines, rf'{COMMENT}|^[\s,;|"`\x1a]*$'),
+        pc.match_substring_regex(lines, ERROR_ROW),
     )
     numbers = first_line + np.flatnonzero(from_arrow(skipped) == 0)
     lines = lines.filter(pc.invert(skipped))

@@ -10,10 +10,12 @@ from typing import Any
 
 from tomobin.errors import InputError
 
-SPREADSHEET_ERROR = r"#(N/A|(DIV/0|VALUE|REF|NUM|NULL)!|NAME\?)"
-"""A missing value. A line that starts with one is a row, not a comment."""
-NULL_WORDS = rf"(?i)^(|na|n/a|{SPREADSHEET_ERROR}|<na>|null|none|masked|\\n|-+|—|–|\?|\.)$"  # noqa: RUF001
+_SPREADSHEET_ERROR = r"#(N/A|(DIV/0|VALUE|REF|NUM|NULL)!|NAME\?)"
+NULL_WORDS = rf"(?i)^(|na|n/a|{_SPREADSHEET_ERROR}|<na>|null|none|masked|\\n|-+|—|–|\?|\.)$"  # noqa: RUF001
 _NUMBER = re.compile(r"(?i)[-+−]?((\d+|\d*[.,]\d+|\d+\.)([ed][-+]?\d+)?|nan|inf(inity)?)")  # noqa: RUF001
+COMMENT = r"^\s*#"
+ERROR_ROW = rf"^\s*{_SPREADSHEET_ERROR}"
+"""A row that starts like a comment. Arrow's patterns have no look-ahead to join the two."""
 _DELIMITERS = ("\t", ";", "|", ",", None)
 _SAMPLE_LINES = 200
 
@@ -42,6 +44,10 @@ def _split_line(line: str, delimiter: str | None) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def _is_comment(line: str) -> bool:
+    return bool(re.match(COMMENT, line)) and not re.match(ERROR_ROW, line)
+
+
 def detect_text_layout(lines: Sequence[str], *, name: str) -> TextLayout:
     """The layout, from the first lines of the file called `name`."""
     if any("\0" in line for line in lines):
@@ -49,8 +55,7 @@ def detect_text_layout(lines: Sequence[str], *, name: str) -> TextLayout:
             f"{name} is not Parquet, HDF5, FITS or UTF-8 text. If it is UTF-16 text or a "
             "spreadsheet, save it as CSV in UTF-8."
         )
-    ignored = re.compile(rf"\s*($|(?!{SPREADSHEET_ERROR})#)")
-    body = [k for k, line in enumerate(lines) if not ignored.match(line)]
+    body = [k for k, line in enumerate(lines) if line.strip() and not _is_comment(line)]
     body = body[:_SAMPLE_LINES]
     numbers = {
         mark: sum(_numbers(_split_line(lines[k], mark)) for k in body) for mark in _DELIMITERS
