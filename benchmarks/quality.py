@@ -126,18 +126,18 @@ def bin_counts(bench: Bench) -> None:
 
 def realistic(bench: Bench) -> None:
     rows, methods = [], ",".join([*PAPER_METHODS, "srd", "maglim", "funbins", "optimal"])
-    rivals = {f"`{name}`": (name,) for name in ("srd", "equal_chi", "funbins", "maglim")}
-    rivals["The paper's best"] = PAPER_METHODS
+    columns = {f"`{name}`": (name,) for name in ("srd", "equal_chi", "funbins", "maglim")}
+    columns |= {"The paper's best": PAPER_METHODS, "`optimal`": ("optimal",)}
     for like in MOCKS:
         runs = bench.studies(like, preset="lsst-y10", bins=10, methods=methods)
-        scores = [fom(runs, *names) for names in [*rivals.values(), ("optimal",)]]
+        scores = [fom(runs, *names) for names in columns.values()]
         kept = mean(runs, lambda run: run.methods["optimal"].retained_fraction)
         ratios = scores[-1] / scores[0], kept, mean(runs, other_gain)
         rows.append(
             [CATALOGUES[like], *(f"{x:.1f}" for x in scores), *(f"{x:.2f}" for x in ratios)]
         )
     ratios = ["over `srd`", "Kept", "over `equal_chi`, under `challenge`"]
-    print_table(["Catalogue", *rivals, "`optimal`", *ratios], rows)
+    print_table(["Catalogue", *columns, *ratios], rows)
 
 
 def augmented(bench: Bench) -> None:
